@@ -1,25 +1,29 @@
 """The best split of a node on one binned feature."""
 
-from typing import Any
+from typing import Annotated, Any
+
+from numpy.typing import NDArray
 
 from nboost.kernels.bins import DOUBTED_SET, MAX_BINS
 from nboost.kernels.draws import mix, uniform
 from nboost.kernels.formulas import Sums
+from nboost.kernels.gain_bound import hurdle_for, may_clear
 from nboost.kernels.histogram import Histograms, run_place
 from nboost.kernels.intrinsics import as_int, call
 from nboost.kernels.jit import U, inline, routine
 from nboost.kernels.routing import SET_WORDS
 from nboost.kernels.scan import LIMB_CHANNELS, Run, fill_gains, node_to_scan, record_cut, run_value
 from nboost.kernels.struct import Floats, Floats2, Ints, Ints2, Struct
-from nboost.kernels.tree import CHANNELS, ROWS, D, G, Splits, may_split_on, whole
+from nboost.kernels.tree import CHANNELS, ROWS, SPLIT, D, G, may_split_on, whole
 
 _FREE_LEVELS = 4.0  # the best set of this many fits noise about as well as the best threshold
 
 
 class Search(Struct):
     histograms: Histograms
-    candidates: Splits
-    sort_levels: int  # the routine below, if any feature needs it
+    candidates: Annotated[NDArray[Any], SPLIT, 2]  # (thread, node of the batch): the best so far
+    scan_feature: int  # the routines below
+    sort_levels: int  # 0 if no feature needs it
     smoothing: float  # in rows
     slack: float  # the share of a feature's best gain that its threshold may give up
     gains: Floats2  # this and the rest are scratch, by thread
@@ -116,44 +120,73 @@ def draw_cut(gains: Floats, n_cuts: int, least: float, key: int, node: int, feat
     return cut
 
 
+@inline
+def improves_on(best: Any, gain: float, feature: int) -> bool:
+    """Ties go to the first feature, whichever is searched first."""
+    return (gain > best.gain) | ((gain == best.gain) & (feature < best.feature))
+
+
+@inline
+def _candidate(search: Search, node: int, thread: int) -> Any:
+    return search.candidates[thread, node - search.histograms.partition.tree.first_new]
+
+
 @routine
-def search_features(
-    search: Search, node: int, origin: int, first: int, end: int, candidate: int, thread: int
+def scan_feature(
+    search: Search, node: int, origin: int, feature: int, missing_left: int, thread: int
 ) -> None:
-    """Improve on a candidate with the tree's features first:end. Ties go to the first."""
-    histograms, best = search.histograms, search.candidates[candidate]
+    """Work out the gain of every cut, and keep the best if it improves on the candidate."""
+    histograms, best = search.histograms, _candidate(search, node, thread)
     tree, coding = histograms.partition.tree, histograms.partition.bins.coding
     gains, extra, scanned = search.gains[thread], search.extra[thread], node_to_scan(tree, node)
+    start, width = run_place(histograms, origin, feature)
+    sums, last, share = histograms.memory[start:], coding.n_bins[feature] - 1, 1.0
+    n_cuts = width  # cuts past the last bin leave no rows on the right
+    if coding.is_set[feature]:
+        call(search.sort_levels, search, node, origin, feature, thread)
+        sums, n_cuts = search.sorted_runs[thread], search.levels[thread, MAX_BINS]
+        share = gain_share(coding.is_set[feature], n_cuts)
+    run, cut = Run(sums, width, tree.fine_unit), 0
+    for channel in range(CHANNELS):
+        extra[channel] = 0.0
+        if missing_left:
+            extra[channel] = scanned.sums[channel] - run_value(run, channel, last - 1)
+    gain = fill_gains(run, n_cuts, extra, scanned, tree.choice.trends[feature], gains)
+    if search.slack and improves_on(best, gain, feature) and not coding.is_set[feature]:
+        cut = draw_cut(gains, n_cuts, (1 - search.slack) * gain, tree.choice.key, node, feature)
+        gain = gains[cut]
+    if improves_on(best, gain * share, feature):
+        while gains[cut] != gain:
+            cut += 1
+        record_cut(best, gain * share, feature, run, cut, extra)
+        best.threshold = coding.thresholds[coding.threshold_starts[feature] + cut]
+        if coding.is_set[feature]:
+            record_levels(best, search.levels[thread], cut, scanned.sums[ROWS])
+        else:
+            record_range(best, cut, last)
+
+
+@routine
+def search_features(
+    search: Search, node: int, origin: int, first: int, end: int, thread: int
+) -> None:
+    """Scan those of the tree's features first:end that may improve on the thread's candidate."""
+    histograms, best = search.histograms, _candidate(search, node, thread)
+    tree, coding = histograms.partition.tree, histograms.partition.bins.coding
+    scanned = node_to_scan(tree, node)
+    hurdle = hurdle_for(scanned, best.gain, tree.fine_unit != 0)
     for feature in tree.choice.features[first:end]:
         if not may_split_on(tree, node, feature):
             continue
         start, width = run_place(histograms, origin, feature)
-        sums, last, share = histograms.memory[start:], coding.n_bins[feature] - 1, 1.0
-        n_cuts, ways = width, 1  # cuts past the last bin leave no rows on the right
-        if coding.is_set[feature]:
-            call(search.sort_levels, search, node, origin, feature, thread)
-            sums, n_cuts = search.sorted_runs[thread], search.levels[thread, MAX_BINS]
-            share = gain_share(coding.is_set[feature], n_cuts)
-        elif coding.has_missing_bin[feature]:
-            ways += _in_bin(sums, ROWS * width, last) > 0
-        run = Run(sums, width, tree.fine_unit)
+        run, last = Run(histograms.memory[start:], width, 0.0), coding.n_bins[feature] - 1
+        is_set, ways, extra_g, extra_d = coding.is_set[feature] != 0, 1, 0.0, 0.0
+        if coding.has_missing_bin[feature] and not is_set:
+            ways += _in_bin(run.sums, ROWS * width, last) > 0
         for missing_left in range(ways):
-            for channel in range(CHANNELS):
-                extra[channel] = 0.0
-                if missing_left:
-                    extra[channel] = scanned.sums[channel] - run_value(run, channel, last - 1)
-            gain = fill_gains(run, n_cuts, extra, scanned, tree.choice.trends[feature], gains)
-            cut = 0
-            if search.slack and gain > max(best.gain, 0.0) and not coding.is_set[feature]:
-                least = (1 - search.slack) * gain
-                cut = draw_cut(gains, n_cuts, least, tree.choice.key, node, feature)
-                gain = gains[cut]
-            if min(gain, gain * share) > best.gain:  # a refusal stays one
-                while gains[cut] != gain:
-                    cut += 1
-                record_cut(best, gain * share, feature, run, cut, extra)
-                best.threshold = coding.thresholds[coding.threshold_starts[feature] + cut]
-                if coding.is_set[feature]:
-                    record_levels(best, search.levels[thread], cut, scanned.sums[ROWS])
-                else:
-                    record_range(best, cut, last)
+            if missing_left:
+                extra_g = _in_bin(run.sums, G * width, last)
+                extra_d = _in_bin(run.sums, D * width, last)
+            if is_set or may_clear(hurdle, run, extra_g, extra_d):
+                call(search.scan_feature, search, node, origin, feature, missing_left, thread)
+                hurdle = hurdle_for(scanned, best.gain, tree.fine_unit != 0)

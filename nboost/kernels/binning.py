@@ -3,10 +3,11 @@
 import math
 import sys
 
-from nboost.kernels.bins import LANES, Bins, Coding
+from nboost.kernels.bins import Bins, Coding
 from nboost.kernels.columns import Columns, read_values
 from nboost.kernels.jit import U, inline, kernel, routine
 from nboost.kernels.lanes import count_below
+from nboost.kernels.simd import LANES
 from nboost.kernels.struct import Bytes, Floats, Floats2, Ints, Ints2, Struct
 
 BLOCK = 256

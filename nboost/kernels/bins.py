@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from nboost.kernels.simd import LANES
 from nboost.kernels.struct import Bytes, Bytes2, Floats, Indices, Ints, Ints2, Struct
 
 MAX_BINS = 256
-LANES = 8  # values to a vector
 MAX_TILE = 32  # features whose histograms are built in one pass over the rows
 ORDERED, SET, DOUBTED_SET = range(3)  # the last has so many levels that its gain is discounted
 

@@ -10,13 +10,14 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nboost.kernels.bin_search import Search
+from nboost.kernels.bin_search import Search, improves_on
 from nboost.kernels.formulas import REFUSED
 from nboost.kernels.histogram import Histograms, run_place
-from nboost.kernels.intrinsics import address_of, call
-from nboost.kernels.jit import U, inline, routine
+from nboost.kernels.intrinsics import address_of, call, fma, load, store
+from nboost.kernels.jit import inline, routine
 from nboost.kernels.pool import NOWHERE, Pool, hand_down, release, take
 from nboost.kernels.scan import LIMB_CHANNELS, beats_rounding, node_to_scan
+from nboost.kernels.simd import LANES, filled
 from nboost.kernels.struct import Ints, Struct
 from nboost.kernels.team import Board, run_tasks
 from nboost.kernels.tree import NO_NODE, ROWS, Tree
@@ -150,16 +151,14 @@ def _combine(
     memory = histograms.memory
     for feature in histograms.partition.tree.choice.features[first:end]:
         offset, width = run_place(histograms, 0, feature)
-        into, other = U(target + offset), U(source + offset)
-        for cell in range(U(width * LIMB_CHANNELS * histograms.limbs)):
-            kept = memory[into + cell] if keep else 0.0
-            memory[into + cell] = kept + sign * memory[other + cell]
+        into, other = target + offset, source + offset
+        for cell in range(0, width * LIMB_CHANNELS * histograms.limbs, LANES):
+            kept = load(memory, into + cell) if keep else filled(0.0)
+            store(memory, into + cell, fma(load(memory, other + cell), sign, kept))
 
 
 @inline
-def _search_siblings(
-    splitter: HistSplitter, job: Any, first: int, end: int, task: int, thread: int
-) -> None:
+def _search_siblings(splitter: HistSplitter, job: Any, first: int, end: int, thread: int) -> None:
     search, tree, smaller_origin = splitter.search, _tree(splitter), 0
     histograms, layout, routines = search.histograms, splitter.layout, splitter.routines
     for side in range(2):
@@ -180,22 +179,19 @@ def _search_siblings(
             call(routines.build, histograms, node, origin, first, end, -1, thread)
         smaller_origin = origin
         if tree.buds[node].open:
-            call(
-                routines.search_features, search, node, origin, first, end, 2 * task + side, thread
-            )
+            call(routines.search_features, search, node, origin, first, end, thread)
 
 
 @routine
 def search_job(splitter: HistSplitter, task: int, thread: int) -> None:
+    """A tile's tasks are neighbours, so that one thread does them while its codes are in cache."""
     tiles, slices = splitter.tile_starts, splitter.n_slices
-    job = splitter.jobs[task // slices // (tiles.size - 1)]
-    tile, part = task // slices % (tiles.size - 1), task % slices
+    piece, job = task // splitter.n_jobs, splitter.jobs[task % splitter.n_jobs]
+    tile, part = piece // slices, piece % slices
     span = tiles[tile + 1] - tiles[tile]
     first, end = tiles[tile] + span * part // slices, tiles[tile] + span * (part + 1) // slices
-    for side in range(2):
-        splitter.search.candidates[2 * task + side].gain = REFUSED
     if first < end:
-        _search_siblings(splitter, job, first, end, task, thread)
+        _search_siblings(splitter, job, first, end, thread)
 
 
 @routine
@@ -212,22 +208,18 @@ def finish_batch(splitter: HistSplitter, first: int, end: int) -> None:
     tree, candidates, threads = _tree(splitter), splitter.search.candidates, splitter.board.threads
     n_tiles = splitter.tile_starts.size - 1
     splitter.n_slices = -(-threads // max(splitter.n_jobs * n_tiles, 1))
-    per_job = n_tiles * splitter.n_slices
-    run_tasks(
-        splitter.board,
-        splitter.routines.search_job,
-        address_of(splitter),
-        splitter.n_jobs * per_job,
-    )
-    for index in range(2 * splitter.n_jobs):
-        job, side = index >> 1, index & 1
-        node, best = splitter.jobs[job].nodes[side], 2 * job * per_job + side
-        for candidate in range(best, best + 2 * per_job, 2):
-            best = candidate if candidates[candidate].gain > candidates[best].gain else best
-        gain = candidates[best].gain
-        if gain > 0 and beats_rounding(gain, node_to_scan(tree, node).score):
-            tree.splits[node] = candidates[best]
+    for thread in range(threads):
+        for index in range(end - first):
+            candidates[thread, index].gain, candidates[thread, index].feature = 0.0, 0
+    n_tasks = splitter.n_jobs * n_tiles * splitter.n_slices
+    run_tasks(splitter.board, splitter.routines.search_job, address_of(splitter), n_tasks)
     for node in range(first, end):
+        best = candidates[0, node - first]
+        for thread in range(1, threads):
+            other = candidates[thread, node - first]
+            best = other if improves_on(best, other.gain, other.feature) else best
+        if beats_rounding(best.gain, node_to_scan(tree, node).score):
+            tree.splits[node] = best
         if tree.splits[node].gain == REFUSED or not _worth_keeping(splitter, node):
             release(splitter.layout.kept, node)
 

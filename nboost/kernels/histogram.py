@@ -1,13 +1,15 @@
 """Adding a node's rows up by bin."""
 
-from nboost.kernels.bins import LANES
+from typing import Any
+
 from nboost.kernels.fixed_point import to_float
-from nboost.kernels.intrinsics import prefetch
+from nboost.kernels.intrinsics import load, prefetch, store
 from nboost.kernels.jit import U, inline, routine
-from nboost.kernels.lanes import CELL_STRIDE, accumulate, add_to_cells
+from nboost.kernels.lanes import CELL_STRIDE, add_to_cells
 from nboost.kernels.partition import Partition, place_of
 from nboost.kernels.rows import COUNT_BITS, Pairs
 from nboost.kernels.scan import LIMB_CHANNELS
+from nboost.kernels.simd import LANES, filled, slide, unzip
 from nboost.kernels.struct import Bytes, Floats, Indices, Ints, Ints2, Struct
 from nboost.kernels.tree import ROWS, D, G
 
@@ -59,6 +61,12 @@ def _add_row(
 
 
 @inline
+def _fetch_row(row: int, words: Ints, codes: Bytes, stride: int) -> None:
+    prefetch(codes, row * U(stride))
+    prefetch(words, row * U(2))
+
+
+@inline
 def _add_rows(
     rows: Indices, words: Ints, codes: Bytes, stride: int, chosen: int, cells: Ints, uniform: bool
 ) -> None:
@@ -67,26 +75,53 @@ def _add_rows(
         for row in range(U(rows[0]), U(rows[last]) + U(1)):
             _add_row(row, words, codes, stride, chosen, cells, uniform)
         return
+    for row in rows[:AHEAD]:
+        _fetch_row(U(row), words, codes, stride)
     for place in range(U(rows.size)):
-        ahead = U(rows[min(place + U(AHEAD), last)])
-        prefetch(codes, ahead * U(stride))
-        prefetch(words, ahead * U(2))
+        _fetch_row(U(rows[min(place + U(AHEAD), last)]), words, codes, stride)
         _add_row(U(rows[place]), words, codes, stride, chosen, cells, uniform)
 
 
 @inline
+def _add_up(values: Any, earlier: tuple[Any, Any, Any]) -> tuple[Any, Any, Any]:
+    """The values; their sums with those two lanes back; and running sums of every other lane.
+
+    `earlier` is the result for the vector before.
+    """
+    twos = values + slide(earlier[0], values, 2)
+    return values, twos, earlier[2] + (twos + slide(earlier[1], twos, 4))
+
+
+@inline
+def _take(cells: Ints, at: int) -> Any:
+    words = load(cells, at)
+    store(cells, at, 0)
+    return words
+
+
+@inline
 def unpack(cells: Ints, run: Floats, width: int, keep: bool, uniform: bool, row_d: float) -> None:
-    """Store running sums in `run`, or with `keep` add them to it."""
-    at_g, at_d, at_rows = U(G * width), U(D * width), U(ROWS * width)
-    for code in range(U(width)):
-        counted = cells[code] if uniform else cells[U(2) * code + U(1)]
-        rows, upper = to_float(counted & MAX_COUNT), to_float(counted >> COUNT_BITS)
-        g, d = (upper, rows * row_d) if uniform else (to_float(cells[U(2) * code]), upper)
+    """Clear the cells, and store their running sums in `run`, or with `keep` add them to it."""
+    words = filled(0)
+    sums = words, words, words
+    for code in range(0, width, LANES):
+        if uniform:
+            before, words = words, _take(cells, code)
+            sums = _add_up(words + slide(before, words, 1), sums)
+            g, rows = to_float(sums[2] >> COUNT_BITS), to_float(sums[2] & MAX_COUNT)
+            d = rows * row_d
+        else:
+            low = _add_up(_take(cells, 2 * code), sums)
+            sums = _add_up(_take(cells, 2 * code + LANES), low)
+            whole_g, counted = unzip(low[2], sums[2])
+            g, d = to_float(whole_g), to_float(counted >> COUNT_BITS)
+            rows = to_float(counted & MAX_COUNT)
+        at_g, at_d, at_rows = G * width + code, D * width + code, ROWS * width + code
         if keep:
-            g, d, rows = g + run[at_g + code], d + run[at_d + code], rows + run[at_rows + code]
-        run[at_g + code], run[at_d + code], run[at_rows + code] = g, d, rows
-    for word in range(U(width if uniform else 2 * width)):
-        cells[word] = 0
+            g, d, rows = g + load(run, at_g), d + load(run, at_d), rows + load(run, at_rows)
+        store(run, at_g, g)
+        store(run, at_d, d)
+        store(run, at_rows, rows)
 
 
 @inline
@@ -116,10 +151,6 @@ def _build(
                 start, width = run_place(histograms, origin, feature)
                 run = histograms.memory[start + limb * LIMB_CHANNELS * width :]
                 own_cells = cells[(feature - features[0]) * CELL_STRIDE :]
-                if uniform:
-                    accumulate(own_cells, width // LANES, 1)
-                else:
-                    accumulate(own_cells, 2 * width // LANES, 2)
                 unpack(own_cells, run, width, keep, uniform, histograms.row_d)
             keep = True
 

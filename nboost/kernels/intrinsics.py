@@ -8,6 +8,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from nboost.kernels.simd import LANES, Vector, shaped_like
+
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
 _PAIR = ir.VectorType(_I64, 2)
 
@@ -67,6 +69,31 @@ def read_at(_: Any, address: Any, number_type: Any) -> Any:
 
 
 @intrinsic
+def load(_: Any, array: Any, at: Any) -> Any:
+    """array[at : at + LANES] as a vector."""
+    kind = Vector(array.dtype)
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = context.get_value_type(kind)
+        pointer = element_pointer(context, builder, array, args[0], args[1], vector)
+        return builder.load(pointer, align=array.dtype.bitwidth // 8)
+
+    return kind(array, types.int64), codegen
+
+
+@intrinsic
+def store(_: Any, array: Any, at: Any, values: Any) -> Any:
+    """array[at : at + LANES] = values"""
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pointer = element_pointer(context, builder, array, args[0], args[1], args[2].type)
+        builder.store(args[2], pointer, align=array.dtype.bitwidth // 8)
+        return context.get_dummy_value()
+
+    return types.void(array, types.int64, Vector(array.dtype)), codegen
+
+
+@intrinsic
 def prefetch(_: Any, array: Any, index: Any) -> Any:
     """Ask for the cache line of the array's `index`-th element, counted flat."""
 
@@ -97,7 +124,9 @@ def add_pair(_: Any, array: Any, index: Any, first: Any, second: Any) -> Any:
 
 @intrinsic
 def as_float(_: Any, bits: Any) -> Any:
-    return types.float64(types.int64), lambda c, b, s, args: b.bitcast(args[0], ir.DoubleType())
+    floats = shaped_like(bits, types.float64)
+    signature = floats(shaped_like(bits, types.int64))
+    return signature, lambda c, builder, s, args: builder.bitcast(args[0], c.get_value_type(floats))
 
 
 @intrinsic
@@ -108,13 +137,14 @@ def as_int(_: Any, value: Any) -> Any:
 @intrinsic
 def fma(_: Any, x: Any, y: Any, z: Any) -> Any:
     """x * y + z, fused where the processor can: alike in a loop's vector body and its tail."""
+    floats = shaped_like(x, types.float64)
+    name = f"llvm.fmuladd.v{LANES}f64" if isinstance(x, Vector) else "llvm.fmuladd.f64"
 
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        kind = ir.FunctionType(ir.DoubleType(), [ir.DoubleType()] * 3)
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.fmuladd.f64")
-        return builder.call(function, args)
+        kind = ir.FunctionType(args[0].type, [args[0].type] * 3)
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
 
-    return types.float64(types.float64, types.float64, types.float64), codegen
+    return floats(floats, floats, floats), codegen
 
 
 @intrinsic

@@ -12,8 +12,9 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from nboost.kernels.bins import LANES, MAX_BINS, MAX_TILE
+from nboost.kernels.bins import MAX_BINS, MAX_TILE
 from nboost.kernels.intrinsics import element_pointer
+from nboost.kernels.simd import LANES
 
 CELL_STRIDE = 2 * MAX_BINS + 8  # not a power of two, or all features would share cache sets
 CODES_PER_LOAD = 4
@@ -81,34 +82,6 @@ def add_to_cells(_: Any, cells: Any, codes: Any, at: Any, chosen: Any, words: An
         return context.get_dummy_value()
 
     return types.void(cells, codes, types.uint64, types.uint64, words), codegen
-
-
-@intrinsic(prefer_literal=True)
-def accumulate(_: Any, cells: Any, n_vectors: Any, step: Any) -> Any:
-    """cells[i] += cells[i - step] for each i in turn, over n_vectors * LANES int64s."""
-    if not isinstance(step, types.IntegerLiteral):
-        return None
-    vector, period = ir.VectorType(_I64, LANES), step.literal_value
-
-    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        def pick(values: Any, lanes: list[int]) -> Any:  # lane LANES is zero
-            return builder.shuffle_vector(values, vector(None), ir.VectorType(_I32, LANES)(lanes))
-
-        carried = cgutils.alloca_once(builder, vector)
-        builder.store(vector(None), carried)
-        with cgutils.for_range(builder, args[1]) as loop:
-            place = builder.mul(loop.index, _I64(LANES))
-            pointer = element_pointer(context, builder, cells, args[0], place, vector)
-            sums, carry, shift = builder.load(pointer, align=8), builder.load(carried), period
-            while shift < LANES:
-                sums = builder.add(sums, pick(sums, [LANES] * shift + [*range(LANES - shift)]))
-                shift *= 2
-            builder.store(builder.add(sums, carry), pointer, align=8)
-            totals = pick(sums, [*range(LANES - period, LANES)] * (LANES // period))
-            builder.store(builder.add(carry, totals), carried)
-        return context.get_dummy_value()
-
-    return types.void(cells, types.int64, step), codegen
 
 
 @intrinsic

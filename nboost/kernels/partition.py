@@ -1,10 +1,11 @@
 """Which rows are in which node. Each shard keeps its own rows in order of node."""
 
-from nboost.kernels.bins import LANES, MAX_BINS, Bins
+from nboost.kernels.bins import MAX_BINS, Bins
 from nboost.kernels.intrinsics import call
 from nboost.kernels.jit import U, inline, routine
 from nboost.kernels.lanes import part_lanes
 from nboost.kernels.routing import code_goes_left
+from nboost.kernels.simd import LANES
 from nboost.kernels.struct import Bytes, Indices, Indices2, Ints, Ints3, Struct
 from nboost.kernels.tree import NO_NODE, Tree
 

@@ -1,11 +1,10 @@
 """Adding a node's rows up by bin, when only their non-zero entries are stored."""
 
-from nboost.kernels.bins import LANES
 from nboost.kernels.histogram import AHEAD, MAX_COUNT, Histograms, next_rows, run_place, unpack
-from nboost.kernels.intrinsics import add_pair, prefetch
+from nboost.kernels.intrinsics import add_pair, load, prefetch
 from nboost.kernels.jit import U, inline, routine
-from nboost.kernels.lanes import accumulate
 from nboost.kernels.scan import LIMB_CHANNELS
+from nboost.kernels.simd import LANES, filled, lane_sum, unzip
 from nboost.kernels.struct import Indices, Ints
 
 
@@ -52,11 +51,16 @@ def build_sparse(
             for feature in features:
                 start, width = run_place(histograms, origin, feature)
                 own = cells[2 * (run_starts[feature] - tile_start) :]
-                accumulate(own, 2 * width // LANES, 2)
-                zero_g, zero_d = total_g - own[2 * width - 2], total_d - own[2 * width - 1]
-                for code in range(U(entries.zero_codes[feature]), U(width)):
-                    own[U(2) * code] += zero_g
-                    own[U(2) * code + U(1)] += zero_d
+                sums = filled(0)
+                for word in range(0, 2 * width, LANES):
+                    sums = sums + load(own, word)
+                g, d = unzip(sums, filled(0))
+                add_pair(
+                    own,
+                    2 * entries.zero_codes[feature],
+                    total_g - lane_sum(g),
+                    total_d - lane_sum(d),
+                )
                 run = histograms.memory[start + limb * LIMB_CHANNELS * width :]
                 unpack(own, run, width, keep, False, 0.0)
             if features.size < bins.tile:  # the others' entries were added too

@@ -30,13 +30,18 @@ _NAP_SECONDS = 2e-4
 
 
 class Board(Struct):
-    """The posted job. Thread t is first in line for tasks t, t + threads, and so on."""
+    """The posted job. Each thread is first in line for an even share of the tasks, in one stretch."""
 
     threads: int
     counters: Ints
     task: int = 0
     state: int = 0
     n_tasks: int = 0
+
+
+@inline
+def _first_task(board: Board, thread: int) -> int:
+    return min(thread, board.n_tasks % board.threads) + thread * (board.n_tasks // board.threads)
 
 
 @inline
@@ -49,8 +54,7 @@ def _work(board: Board, thread: int) -> int:
         while atomic_load(counters, queue) > 0:
             left = atomic_add(counters, queue, -1)
             if left > 0:  # the job cannot end before this task does, so the board is stable
-                owned = (board.n_tasks - owner + threads - 1) // threads
-                call(board.task, board.state, owner + (owned - left) * threads, thread)
+                call(board.task, board.state, _first_task(board, owner + 1) - left, thread)
                 done += 1
     if done:
         atomic_add(counters, _UNFINISHED, -done)
@@ -68,7 +72,7 @@ def run_tasks(board: Board, task: int, state: int, n_tasks: int) -> None:
     board.task, board.state, board.n_tasks = task, state, n_tasks
     atomic_store(counters, _UNFINISHED, n_tasks)
     for owner in range(threads):
-        owned = (n_tasks - owner + threads - 1) // threads
+        owned = _first_task(board, owner + 1) - _first_task(board, owner)
         atomic_store(counters, _UNCLAIMED + owner * _LINE, owned)
     _work(board, 0)
     spins = 0

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from nboost.data.binning import bin_features, bin_like
 from nboost.kernels import hist_splitter as tasks
-from nboost.kernels.bin_search import Search, search_features, sort_levels
-from nboost.kernels.bins import LANES, MAX_BINS, Bins, run_starts
+from nboost.kernels.bin_search import Search, scan_feature, search_features, sort_levels
+from nboost.kernels.bins import MAX_BINS, Bins, run_starts
 from nboost.kernels.grower import grow
 from nboost.kernels.histogram import Histograms, build_dense, build_uniform
 from nboost.kernels.lanes import CELL_STRIDE
@@ -17,6 +17,7 @@ from nboost.kernels.partition import Partition, label_rows, move_rows
 from nboost.kernels.pool import make_pool
 from nboost.kernels.rows import Pairs
 from nboost.kernels.scan import LIMB_CHANNELS
+from nboost.kernels.simd import LANES
 from nboost.kernels.sparse_histogram import build_sparse
 from nboost.kernels.struct import Bytes, Indices, Ints, aligned_zeros
 from nboost.kernels.tree import SPLIT, Tree
@@ -100,10 +101,11 @@ class HistGrower:
         )
 
     def _make_search(self) -> Search:
-        threads, n_tiles = self.team.threads, -(-len(self.coding.columns) // self.bins.tile)
+        threads = self.team.threads
         return Search(
             histograms=self._histograms,
-            candidates=np.zeros(2 * (self.tree.max_batch * n_tiles + 2 * threads), SPLIT),
+            candidates=np.zeros((threads, 2 * self.tree.max_batch + 1), SPLIT),  # one to pad
+            scan_feature=scan_feature.address,
             sort_levels=sort_levels.address if self.coding.is_set.any() else 0,
             smoothing=CATEGORY_SMOOTHING,
             slack=self._slack,
