@@ -3,6 +3,10 @@
 from typing import Annotated, Any
 
 import numpy as np
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+from numba.np.arrayobj import populate_array
 from numpy.typing import NDArray
 
 from nboost.kernels.jit import U, inline, kernel
@@ -10,6 +14,7 @@ from nboost.kernels.routing import LEAF, NO_SET, CodeSets, code_goes_left, numbe
 from nboost.kernels.struct import Bytes, Floats2, Ints, Struct
 
 # What routing needs of a node, so that more of a forest fits in the cache.
+# A leaf sends every value left, to itself, so a walk may step on without asking if it has ended.
 STEP = np.dtype(
     [
         ("threshold", np.float64),
@@ -21,6 +26,7 @@ STEP = np.dtype(
     align=True,
 )
 LANES = 128  # walks in flight: each waits on memory, so they advance in turn
+_LATER_STEPS = 2  # between looks, for the walks that go beyond the usual depth
 Leaves = Annotated[NDArray[np.int32], np.int32, 2]
 
 
@@ -32,6 +38,7 @@ class Routes(Struct):
     code_sets: CodeSets
     table_starts: Ints
     tables: Bytes
+    usual_depth: int  # steps before the first look for walks that have ended; 0 if nothing splits
 
 
 @inline
@@ -49,43 +56,71 @@ def goes_left(routes: Routes, step: Any, value: float) -> Any:
     return code_goes_left(routes.tables[U(entry)], routes.code_sets[U(step.code_set)])
 
 
+@intrinsic
+def _routes_at(_: Any, address: Any) -> Any:
+    """Numba takes longer to recognise a Struct argument than to walk dozens of trees."""
+    return Routes._numba_type_(types.int64), lambda context, builder, signature, args: args[0]
+
+
+@intrinsic
+def _lanes(_: Any) -> Any:
+    """LANES uninitialised indices on the caller's stack, so that no call need allocate scratch."""
+    kind = types.Array(types.uint32, 1, "C")
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        data = cgutils.alloca_once(builder, context.get_data_type(kind.dtype), size=LANES)
+        size, stride = (context.get_constant(types.intp, n) for n in (LANES, 4))
+        array = context.make_array(kind)(context, builder)
+        populate_array(array, data, [size], [stride], stride, None)
+        return array._getvalue()
+
+    return kind(), codegen
+
+
 @kernel
-def walk(
-    routes: Routes, rows: Floats2, first_row: int, lanes: Leaves, scores: Floats2, leaves: Leaves
-) -> None:
+def walk(address: int, rows: Floats2, first_row: int, scores: Floats2, leaves: Leaves) -> None:
     """Add each tree to `scores` (K, n), or if that is empty note its leaf in `leaves` (n, trees).
 
-    `rows` (block, slots) starts at `first_row` of the output. `lanes` (4, LANES) is scratch.
+    `address` is that of the Routes. `rows` (block, slots) starts at `first_row` of the output.
     """
-    steps, n_trees = routes.steps, len(routes.tree_scores)
-    NODE, ROW, TREE, MOVING = 0, 1, 2, 3
+    routes = _routes_at(address)
+    steps, values, n_trees = routes.steps, routes.values, len(routes.tree_scores)
+    lane_tree, lane_row, lane_leaf = _lanes(), _lanes(), _lanes()
+    moving_node, moving_row, moving_lane = _lanes(), _lanes(), _lanes()  # the walks under way
     tree = row = 0
     while tree < n_trees:
-        count = moving = 0
+        count = 0
         while count < LANES and tree < n_trees:
-            root = routes.tree_starts[U(tree)]
-            lanes[NODE, U(count)], lanes[ROW, U(count)], lanes[TREE, U(count)] = root, row, tree
-            lanes[MOVING, U(moving)] = count
-            moving += steps[U(root)].slot != LEAF
+            lane = U(count)
+            lane_tree[lane] = tree
+            lane_row[lane] = moving_row[lane] = row
+            moving_node[lane] = routes.tree_starts[U(tree)]
+            moving_lane[lane] = lane
             count += 1
             row += 1
             if row == len(rows):
                 tree, row = tree + 1, 0
+        moving, n_steps = count, routes.usual_depth
         while moving:
-            turns, moving = moving, 0
+            turns = U(moving)
+            for _ in range(n_steps):
+                for turn in range(turns):
+                    step = steps[moving_node[turn]]
+                    slot = step.slot if step.slot > 0 else 0  # any slot will do for a leaf
+                    value = rows[moving_row[turn], U(slot)]
+                    moving_node[turn] = step.left + U(not goes_left(routes, step, value))
+            moving, n_steps = 0, _LATER_STEPS
             for turn in range(turns):
-                lane = U(lanes[MOVING, U(turn)])
-                step = steps[U(lanes[NODE, lane])]
-                value = rows[U(lanes[ROW, lane]), U(step.slot)]
-                child = step.left + U(not goes_left(routes, step, value))
-                lanes[NODE, lane], lanes[MOVING, U(moving)] = child, lane
-                moving += steps[child].slot != LEAF
-        for lane in range(U(count)):
-            leaf, its_tree = lanes[NODE, lane], U(lanes[TREE, lane])
-            its_row = U(first_row + lanes[ROW, lane])
-            if len(scores):
-                score = routes.tree_scores[its_tree]
-                for v in range(routes.values.shape[1]):
-                    scores[U(score + v), its_row] += routes.values[U(leaf), U(v)]
-            else:
-                leaves[its_row, its_tree] = leaf - routes.tree_starts[its_tree]
+                kept = U(moving)
+                lane = moving_lane[kept] = moving_lane[turn]
+                node = lane_leaf[lane] = moving_node[kept] = moving_node[turn]
+                moving_row[kept] = moving_row[turn]
+                moving += steps[node].slot != LEAF
+        for v in range(values.shape[1] if len(scores) else 1):
+            for lane in range(U(count)):
+                leaf, its_tree = lane_leaf[lane], lane_tree[lane]
+                its_row = U(first_row + lane_row[lane])
+                if len(scores):
+                    scores[U(routes.tree_scores[its_tree] + v), its_row] += values[leaf, U(v)]
+                else:
+                    leaves[its_row, its_tree] = leaf - routes.tree_starts[its_tree]

@@ -16,6 +16,7 @@ _CACHED_VALUES = 1 << 15  # a dense block is read once for each tree, so it shou
 _SPREAD_VALUES = 1 << 18  # separate columns cost a call each, for every block
 _SPARSE_VALUES = 1 << 20  # most of a sparse block is never touched
 _MIN_DENSE_ROWS = 32
+_FLOAT64 = np.dtype(np.float64)
 
 
 def share_rows(
@@ -56,9 +57,16 @@ def dense_blocks(
     for first in range(start, stop, step):
         last = min(first + step, stop)
         if isinstance(values, np.ndarray):
-            yield first, values[first:last].take(columns, 1).astype(np.float64, copy=False)
+            yield first, matrix_block(values[first:last], columns)
         else:
             yield first, _stack([values[column][first:last] for column in columns], last - first)
+
+
+def matrix_block(matrix: NDArray[Any], columns: NDArray[np.int64]) -> NDArray[np.float64]:
+    """A copy of the sorted `columns`, so that one compiled kernel serves every type and layout."""
+    if len(columns) == matrix.shape[1]:
+        return matrix.astype(_FLOAT64, "C")
+    return matrix.take(columns, 1).astype(_FLOAT64, copy=False)
 
 
 def _stack(columns: list[NDArray[Any]], n_rows: int) -> NDArray[np.float64]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,7 +31,7 @@ class Predictor:
     """
 
     def __init__(self, forest: Forest) -> None:
-        self.forest = forest
+        self.forest, self._base = forest, forest.base_scores[:, None]
         self._n_columns = int(forest.feature_columns.max(initial=-1)) + 1
         leaves_per_tree = len(forest.nodes) // (2 * forest.n_trees or 1)
         self._fewest_rows = int(np.clip(leaves_per_tree, *_FEWEST_SIEVE_ROWS))
@@ -40,6 +41,12 @@ class Predictor:
         """Shape (K, n), as `margin` is."""
         scores = self._start(features, margin)
         self._add_trees(features, n_jobs, scores, _NO_LEAVES)
+        return scores
+
+    def raw_of_few(self, matrix: NDArray[Any]) -> Scores:
+        """As `raw`, for 1 to FEW_ROWS rows of floats that have all the model's columns."""
+        scores = self._base.copy() if len(matrix) == 1 else self._base.repeat(len(matrix), 1)
+        self._walker.run_few(matrix, scores, _NO_LEAVES)
         return scores
 
     def leaves(self, features: Features, n_jobs: int | None) -> NDArray[np.int32]:
@@ -67,7 +74,7 @@ class Predictor:
         return Predictor, (self.forest,)  # what it has prepared holds addresses
 
     def _start(self, features: Features, margin: Scores | None) -> Scores:
-        scores = self.forest.base_scores[:, None].repeat(features.n_rows, 1)
+        scores = self._base.repeat(features.n_rows, 1)
         if margin is not None:
             scores += margin
         return scores

@@ -7,8 +7,11 @@ import pytest
 from scipy import sparse
 
 from nboost.data.features import DenseFeatures, SparseFeatures
+from nboost.kernels.routing import LEAF
+from nboost.kernels.walk import LANES
 from nboost.model.blocks import share_rows
 from nboost.model.predictor import Predictor
+from nboost.model.walker import FEW_ROWS
 from tests.model.forests import naive_leaves, naive_raw, random_forest, random_rows, sieved
 
 NUMBERS = (0,) * 4
@@ -41,6 +44,27 @@ def test_both_paths_give_the_naive_bits(shape, dtype):
     np.testing.assert_array_equal(Predictor(forest).leaves(few, 1), naive_leaves(forest, few))
     assert Predictor(forest).raw(few, 1).tobytes() == naive_raw(forest, few).tobytes()
     assert_paths_agree(forest, features)
+
+
+@pytest.mark.parametrize("n_rows", [1, 2, FEW_ROWS])
+@pytest.mark.parametrize("shape", SHAPES.values(), ids=SHAPES)
+def test_a_few_rows_of_a_matrix_give_the_naive_bits(shape, n_rows):
+    forest, columns = random_forest(1, levels=NUMBERS, **shape), random_rows(2, n_rows, NUMBERS)
+    predictor, matrix = Predictor(forest), np.column_stack(columns.values)
+    for rows in matrix, np.column_stack([matrix, matrix]):  # all columns are read, or only some
+        assert predictor.raw_of_few(rows).tobytes() == naive_raw(forest, columns).tobytes()
+        leaves = predictor.leaves(DenseFeatures(rows), 1)
+        np.testing.assert_array_equal(leaves, naive_leaves(forest, columns))
+
+
+@pytest.mark.parametrize("n_rows", [0, -1, 2**55])
+def test_a_walk_ends_at_its_leaf_whatever_else_the_nodes_say(n_rows):
+    forest, features = random_forest(0, 2 * LANES + 1), random_rows(0, 3)
+    forest.nodes["rows"][1:] = n_rows
+    is_leaf = forest.nodes["feature"] == LEAF
+    for name, junk in {"left": 2**30, "code_set": 2**30, "threshold": np.nan}.items():
+        forest.nodes[name][is_leaf] = junk
+    assert Predictor(forest).raw(features, 1).tobytes() == naive_raw(forest, features).tobytes()
 
 
 @pytest.mark.parametrize("seed", range(30))
