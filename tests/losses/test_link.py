@@ -6,7 +6,10 @@ import pytest
 from scipy import special
 
 import nboost as nb
+from nboost.autodiff.graph import apply
+from nboost.autodiff.operations import CLASS_REDUCTIONS, OPERATIONS
 from nboost.losses import Link, builtin_loss
+from nboost.losses.core.declaration import score_variable
 from nboost.math import exp, log, maximum, sigmoid, softplus
 
 F = np.array([[-3.0, -0.5, 0, 0.25, 4]])
@@ -77,6 +80,32 @@ def test_a_prediction_may_need_a_column():
     np.testing.assert_array_equal(shifted.link.predict(F, {"offset": np.ones(5)}), F[0] + 1)
     with pytest.raises(ValueError, match="offset"):
         shifted.link.predict(F)
+
+
+UNARY = [
+    name
+    for name, operation in OPERATIONS.items()
+    if operation.arity == 1 and name not in (*CLASS_REDUCTIONS, "risk_logsumexp")
+]
+
+
+@pytest.mark.parametrize("name", UNARY)
+def test_a_link_of_one_operation_is_silent_and_equals_its_graph(name):
+    node = apply(name, score_variable(0))
+    raw = np.array([[*F[0], -800, 800, -np.inf, np.inf, np.nan]])
+    link, expected = Link((node,), 1), Link((node, node), 1).predict(raw)[:, 0]
+    with np.errstate(all="raise"):
+        np.testing.assert_array_equal(link.predict(raw), expected, strict=True)
+        alone = np.concatenate([link.predict(row[:, None]) for row in raw.T])
+        np.testing.assert_array_equal(alone, expected, strict=True)
+        assert set(np.geterr().values()) == {"raise"}
+
+
+@pytest.mark.parametrize("raw", [F, F[:, :1], F.astype(np.float32), F.astype(int)])
+def test_a_prediction_is_a_new_float64_array(raw):
+    prediction = Link.standard("identity").predict(raw)
+    np.testing.assert_array_equal(prediction, raw[0].astype(np.float64), strict=True)
+    assert not np.shares_memory(prediction, raw)
 
 
 def test_softmax_in_the_tails():

@@ -1,8 +1,9 @@
 """From raw scores to predictions. A link is data, so a model file can hold one safely."""
 
+import contextvars
 import functools
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +12,7 @@ import scipy
 
 from nboost.autodiff.evaluate import Evaluator
 from nboost.autodiff.graph import CLASS, SCORES, Node, apply, constant, substitute, variables, walk
+from nboost.autodiff.operations import OPERATIONS
 from nboost.autodiff.storage import from_data, to_data
 from nboost.autodiff.trace import Outputs
 from nboost.losses.core.declaration import LINKS, column_variable, score_variable
@@ -25,6 +27,10 @@ STANDARD: dict[str, Node] = {
 }
 _MAX_SCORES = _MAX_NODES = 100_000
 _BLOCK_VALUES = 2**20  # held at once by all the nodes together, so that they stay in the cache
+_FLOAT64 = np.dtype(np.float64)
+# NumPy keeps its error state in the context. Entering a copy of this is quicker than np.errstate.
+_QUIET = contextvars.Context()
+_QUIET.run(np.seterr, all="ignore")
 
 
 @dataclass(frozen=True)
@@ -155,6 +161,16 @@ def _read_column(entry: Any) -> Column:
     raise ValueError(f"a link holds a damaged column: {entry!r:.80}")
 
 
+def _only_step(outputs: Outputs) -> Callable[[Array], Array] | None:
+    """Most links are at most one operation on the first score, and need no graph to be run."""
+    first = score_variable(0)
+    if outputs == (first,):
+        return np.ndarray.copy
+    if len(outputs) == 1 and outputs[0].args == (first,):
+        return OPERATIONS[outputs[0].op].on_arrays
+    return None
+
+
 class _Plan:
     """Evaluates a link's outputs, a block of rows at a time."""
 
@@ -166,15 +182,22 @@ class _Plan:
         self._columns = {name: column for name, column in named.items() if name in used}
         self._width = len(outputs) if link.n_scores else 0
         self._nodes = len(walk(outputs))
+        self._only_step = _only_step(outputs)
 
     def run(self, raw: Array, columns: Mapping[str, Any] | None) -> Array:
+        if self._only_step is not None and raw.dtype == _FLOAT64:
+            return _QUIET.copy().run(self._only_step, raw[0])
         n_scores, n = raw.shape
         # Arithmetic on NumPy's scalars rounds as on arrays, and is far quicker for one row.
-        inputs = {name: raw[k, 0] if n == 1 else raw[k] for name, k in self._scores.items()}
+        rows = 0 if n == 1 else slice(None)
+        inputs = {name: raw[k, rows] for name, k in self._scores.items()}
         for name, column in self._columns.items():
-            inputs[name] = column.read(columns, n)
+            inputs[name] = column.read(columns, n)[rows]
         if not self._width:
-            inputs["scores"] = raw
+            inputs["scores"] = raw[:, rows]
+        if n == 1:
+            values = self._values(inputs)
+            return np.array(values if self._width <= 1 else [values], np.float64)
         result = np.empty(n if self._width == 1 else (n, self._width or n_scores))
         step = _BLOCK_VALUES // (max(self._nodes, 64) * (1 if self._width else n_scores)) + 256
         if n <= step:
@@ -185,10 +208,13 @@ class _Plan:
             self._fill(result[rows], {name: values[..., rows] for name, values in inputs.items()})
         return result
 
-    def _fill(self, result: Array, inputs: dict[str, Array]) -> None:
+    def _values(self, inputs: dict[str, Array]) -> list[Array]:
         if not self._width and "class" in self._evaluate.inputs:
             inputs["class"] = np.indices(inputs["scores"].shape, np.float64)[0]
-        values = self._evaluate(inputs)
+        return self._evaluate(inputs)
+
+    def _fill(self, result: Array, inputs: dict[str, Array]) -> None:
+        values = self._values(inputs)
         if self._width <= 1:
             result.T[...] = values[0]
         else:
