@@ -22,6 +22,8 @@ from nboost.data.features import DenseFeatures, Features, SparseFeatures
 from nboost.data.field import EMPTY, NUMBER, Field
 from nboost.data.levels import object_array
 
+_FLOATS = frozenset(FLOATS)  # to compare unequal dtypes is slow
+
 
 @dataclass(frozen=True)
 class Schema:
@@ -76,12 +78,19 @@ class Schema:
         schema = Schema(tuple(field for field, _ in learnt), labels)
         return schema, DenseFeatures([values for _, values in learnt])
 
+    def takes_as_is(self, X: Any) -> bool:
+        """Whether X is a matrix of floats that needs no converting and no further check."""
+        if type(X) is not np.ndarray or X.ndim != 2 or X.dtype not in _FLOATS:
+            return False
+        n_rows, n_columns = X.shape
+        return (
+            n_rows > 0 and n_columns == len(self.fields) and X.flags.aligned and self._all_numbers
+        )
+
     def encode(self, X: Any, owner: str = "nboost") -> Features:
         """Read X as the training data was read. `owner` is who errors say expects the columns."""
-        if type(X) is np.ndarray and X.ndim == 2 and X.dtype in FLOATS and self._all_numbers:
-            n_rows, n_columns = X.shape
-            if n_rows and n_columns == len(self.fields) and X.flags.aligned:
-                return DenseFeatures(X)
+        if self.takes_as_is(X):
+            return DenseFeatures(X)
         if isinstance(X, DenseFeatures):
             if not self._all_numbers:
                 raise ValueError(f"{owner} was trained with categories or times. Pass a frame.")

@@ -146,7 +146,9 @@ class BoostingClassifier(ClassifierMixin, _OnRows):
         return map(self._likeliest, self._stages(X, columns, base_margin))
 
     def _likeliest(self, p: Array) -> Array:
-        return self.classes_.take((p > 0.5).view(np.uint8) if p.ndim == 1 else p.argmax(axis=1))
+        if p.ndim == 2:
+            return self.classes_.take(p.argmax(axis=1))
+        return self.classes_.take([p.item() > 0.5] if len(p) == 1 else (p > 0.5).view(np.uint8))
 
 
 def by_class(p: Array) -> Array:
@@ -154,8 +156,12 @@ def by_class(p: Array) -> Array:
     if p.ndim == 2:
         return p
     both = np.empty((len(p), 2))
-    np.subtract(1.0, p, out=both[:, 0])
-    both[:, 1] = p
+    if len(p) == 1:  # a number is several times as quick as an array of one
+        both[0, 1] = second = p.item()
+        both[0, 0] = 1.0 - second
+    else:
+        both[:, 1] = p
+        np.subtract(1.0, p, out=both[:, 0])
     return both
 
 

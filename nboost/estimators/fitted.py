@@ -1,5 +1,6 @@
 """What every estimator that holds a forest can do with it."""
 
+import functools
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,12 +16,15 @@ from nboost.model.file import FilePath
 from nboost.model.forest import Forest
 from nboost.model.importance import importances
 from nboost.model.predictor import Predictor
+from nboost.model.walker import FEW_ROWS
 from nboost.training.config import check_n_jobs
 
 if TYPE_CHECKING:
     import pandas as pd
 
 Array = NDArray[Any]
+
+_check_int_n_jobs = functools.cache(check_n_jobs)  # it is slow beside one row's prediction
 
 
 class ForestEstimator(BaseEstimator):
@@ -52,14 +56,19 @@ class ForestEstimator(BaseEstimator):
         return tags
 
     def _fitted(self) -> Forest:
-        if "forest_" not in vars(self):
+        if not hasattr(self, "forest_"):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet: call fit first.")
         return self.forest_
 
-    def _encode(self, X: Any) -> Features:
+    def _check_ready(self) -> None:
         self._fitted()
-        if self.n_jobs is not None:
+        if type(self.n_jobs) is int:
+            _check_int_n_jobs(self.n_jobs)
+        elif self.n_jobs is not None:
             check_n_jobs(self.n_jobs)
+
+    def _encode(self, X: Any) -> Features:
+        self._check_ready()
         return self.schema_.encode(X, type(self).__name__)
 
     def _encode_with_margin(self, X: Any, base_margin: Any) -> tuple[Features, Array | None]:
@@ -67,6 +76,9 @@ class ForestEstimator(BaseEstimator):
         return features, as_margin(base_margin, features.n_rows, self.forest_.n_scores)
 
     def _raw(self, X: Any, base_margin: Any = None) -> Array:
+        self._check_ready()
+        if base_margin is None and self.schema_.takes_as_is(X) and len(X) <= FEW_ROWS:
+            return self._predictor.raw_of_few(X)  # serving, where every call counts
         features, margin = self._encode_with_margin(X, base_margin)
         return self._predictor.raw(features, self.n_jobs, margin)
 
