@@ -31,7 +31,14 @@ def _like_a_kernels(arg):
     return np.array(arg)[()]
 
 
+def _shared_array(shape, dtype):
+    """Numba's own has a race, in which two threads of a block get different arrays."""
+    caller, launch = sys._getframe(1), vars(simulated._get_kernel_context())
+    return launch.setdefault(f"{caller.f_code}:{caller.f_lineno}", np.empty(shape, dtype))
+
+
 class Simulator:
+    shared = SimpleNamespace(array=_shared_array)
     libdevice = SimpleNamespace(
         double_as_longlong=lambda value: np.float64(value).view(np.int64),
         longlong_as_double=lambda bits: np.int64(bits).view(np.float64),
