@@ -103,7 +103,7 @@ class Boosting(Settings, ForestEstimator):
             target = encode_classes(y, classes, features.n_rows)
         else:
             classes, target = self._target(y, features.n_rows)
-        loss = self._resolve_loss(config, classes)
+        loss = self._resolve_loss(config, classes).frozen()
         reader = Reader(schema, loss, classes, owner)
         job = Job(
             config=config,

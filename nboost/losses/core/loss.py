@@ -26,7 +26,7 @@ class Loss:
         self.declaration = declaration
         self.__doc__ = inspect.getdoc(formula)
         self._settings = {setting.name: setting.default for setting in declaration.settings}
-        self._source: Functions | Program = {"value": formula}  # a Program once unpickled
+        self._source: Functions | Program = {"value": formula}  # a Program once frozen
 
     def __call__(self, *args: Any, **settings: float) -> "Loss":
         if args:
@@ -68,6 +68,12 @@ class Loss:
         """The formulas as they stand now: a global that they read may have changed."""
         source = self._source
         return source if isinstance(source, Program) else record(self.declaration, source)
+
+    def frozen(self) -> "Loss":
+        """A copy that keeps the formulas as they stand now, and so need not record them again."""
+        twin = copy.copy(self)
+        twin._source = self.program
+        return twin
 
     @property
     def link(self) -> Link:
