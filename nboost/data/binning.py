@@ -149,8 +149,10 @@ def _by_column(features: DenseFeatures, columns: NDArray[np.int64]) -> NDArray[A
 
 def _rare_values(column: NDArray[Any], only_values: NDArray[np.float64]) -> NDArray[Any]:
     """All that a feature of few values had not shown; of any other, NaN and the infinities."""
-    usual = np.isfinite(column) if np.isnan(only_values[0]) else np.isin(column, only_values)
-    return np.unique(column[~usual])
+    if np.isnan(only_values[0]):
+        return np.unique(column[~np.isfinite(column)])
+    distinct = np.unique(column)
+    return distinct[~np.isin(distinct, only_values)]
 
 
 def _blank_coding(columns: NDArray[np.int64], categorical: dict[int, LevelFeature]) -> Coding:

@@ -7,8 +7,9 @@ which is slow both to compile and to run.
 import contextlib
 import functools
 import gc
+import inspect
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numba import njit, types
@@ -24,6 +25,7 @@ U: Any = np.uint64
 # No fastmath: fused multiply-adds would let a loop's vector body and its scalar tail round
 # differently, and the model would then depend on where the rows are cut between threads.
 _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_NUMBERS = {int: types.int64, bool: types.boolean, float: types.float64}
 
 
 def inline(function: Function) -> Function:
@@ -52,7 +54,22 @@ def _cached(function: Callable[..., Any], **options: bool) -> Any:
 
 def kernel(function: Function) -> Function:
     """A function that Python calls. It releases the GIL."""
-    return _cached(function, nogil=True)
+    dispatcher = _cached(function, nogil=True)
+    kinds = [parameter.annotation for parameter in inspect.signature(function).parameters.values()]
+    signature = [_NUMBERS.get(kind, getattr(kind, "_numba_type_", None)) for kind in kinds]
+    return cast(Function, _Direct(dispatcher, tuple(signature))) if all(signature) else dispatcher
+
+
+class _Direct:
+    """A kernel of structs and numbers. Numba takes microseconds a call to work out their types."""
+
+    def __init__(self, dispatcher: Any, signature: tuple[Any, ...]) -> None:
+        self._dispatcher, self._signature, self._entry = dispatcher, signature, None
+        self._numba_type_ = types.Dispatcher(dispatcher)  # so that compiled code can call it too
+
+    def __call__(self, *arguments: Any) -> Any:
+        entry = self._entry = self._entry or self._dispatcher.compile(self._signature)
+        return entry(*arguments)
 
 
 class routine:

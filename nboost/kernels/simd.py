@@ -98,7 +98,7 @@ def slide(_: Any, before: Any, values: Any, by: Any) -> Any:
     if not isinstance(by, types.IntegerLiteral):
         return None
     lanes = range(LANES - by.literal_value, 2 * LANES - by.literal_value)
-    return values(values, values, by), lambda c, builder, s, args: _pick(builder, *args[:2], lanes)
+    return values(values, values, by), lambda c, code, s, args: _pick(code, args[0], args[1], lanes)
 
 
 @intrinsic

@@ -5,6 +5,7 @@ to compile, and its type changes with each array's flags. A Struct has one type 
 """
 
 import inspect
+import math
 from typing import Annotated, Any, ClassVar, dataclass_transform, get_args
 
 import numpy as np
@@ -45,18 +46,18 @@ class StructType(types.Type):
         super().__init__(name)
 
 
-class _Scalar:
+def _scalar(word: int, kind: type) -> property:
     """Lives in the struct's words, so Python sees what a kernel assigns."""
 
-    def __init__(self, word: int, kind: type) -> None:
-        self.word, self.kind = word, kind
-        self.view = "_floats" if kind is float else "_words"
+    def set_float(struct: Any, value: Any) -> None:
+        struct._floats[word] = value
 
-    def __get__(self, struct: Any, owner: type) -> Any:
-        return self if struct is None else struct.__dict__[self.view][self.word]
+    def set_int(struct: Any, value: Any) -> None:
+        struct._words[word] = kind(value)
 
-    def __set__(self, struct: Any, value: Any) -> None:
-        struct.__dict__[self.view][self.word] = self.kind(value)
+    if kind is float:
+        return property(lambda struct: struct._floats[word], set_float)
+    return property(lambda struct: struct._words[word], set_int)
 
 
 class _Reference:
@@ -94,7 +95,7 @@ class Struct:
             if name in vars(cls):
                 cls._defaults[name] = vars(cls)[name]
             if annotation in _SCALARS:
-                setattr(cls, name, _Scalar(word, annotation))
+                setattr(cls, name, _scalar(word, annotation))
                 kind = _SCALARS[annotation]
             else:
                 setattr(cls, name, _Reference(word, name, annotation))
@@ -117,7 +118,7 @@ class Struct:
 
 def aligned_zeros(shape: int | tuple[int, ...], dtype: Any) -> NDArray[Any]:
     """Zeros that start on a cache line, so that no vector load straddles two."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    size = int(math.prod(shape) if isinstance(shape, tuple) else shape) * np.dtype(dtype).itemsize
     raw = np.zeros(size + 64, np.uint8)
     return raw[-raw.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
 

@@ -30,7 +30,7 @@ _NAP_SECONDS = 2e-4
 
 
 class Board(Struct):
-    """The posted job. Each thread is first in line for an even share of the tasks, in one stretch."""
+    """The posted job. Each thread is first in line for one even stretch of the tasks."""
 
     threads: int
     counters: Ints

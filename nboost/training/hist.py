@@ -72,6 +72,8 @@ class HistGrower:
         ]
         self._histograms = self._make_histograms(pairs)
         self._features = np.empty(0, np.int64)
+        n_features, tile = len(self.coding.columns), self.bins.tile
+        self._tile_bounds = np.arange(0, n_features + tile, tile)
         self._splitter = tasks.HistSplitter(
             board=self.team.board,
             routines=tasks.Routines(
@@ -122,8 +124,8 @@ class HistGrower:
             splitter.layout = self._lay_out_memory(limbs)
         if self._features is not tree.choice.features:
             self._features = tree.choice.features
-            tiles = self._features // self.bins.tile
-            splitter.tile_starts = np.flatnonzero(np.diff(tiles, prepend=-1, append=-1))
+            starts = set(self._features.searchsorted(self._tile_bounds).tolist())
+            splitter.tile_starts = np.array(sorted(starts))
         splitter.layout.kept.free_all()
         self._choose_build()
         tree.n_nodes = tree.first_new = tree.n_queued = 0
