@@ -133,10 +133,7 @@ class CudaBackend:
     def derive(self) -> NDArray[np.int64]:
         found = self._extremes.put(np.zeros((len(self.scored.scores), 3), np.int64))
         self._for_rows(kernels.derive, self._formula, self._rows, found, loss=self._loss)
-        extremes = found.copy_to_host()
-        if not np.isfinite(extremes.view(np.float64)).all():
-            self._fetch_rows()  # so that the error can name one
-        return extremes
+        return found.copy_to_host()
 
     def widen(self) -> tuple[float, float] | None:
         """The test takes a sample of h. The rare cure is the host's."""
@@ -144,7 +141,7 @@ class CudaBackend:
         self._device.for_each(kernels.sample, len(rows), self._rows.h, rows, sample)
         if not self._widener.is_needed(sample.copy_to_host()):
             return None
-        self._fetch_rows()
+        self.store_derivatives()
         largest = self._widener.widen()
         self._rows.g.copy_to_device(self.scored.batch.g)
         self._rows.h.copy_to_device(self.scored.batch.h)
@@ -155,7 +152,7 @@ class CudaBackend:
         rows = np.arange(self.scored.data.n_rows)[self._widener.rows]
         return self._device.upload(rows), self._device.empty(len(rows), np.float64)
 
-    def _fetch_rows(self) -> None:
+    def store_derivatives(self) -> None:
         batch = self.scored.batch
         self._formula.scores.copy_to_host(batch.scores)
         self._rows.g.copy_to_host(batch.g)

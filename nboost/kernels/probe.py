@@ -3,7 +3,6 @@
 from nboost.kernels.fixed_point import left_over, to_int
 from nboost.kernels.intrinsics import add_pair, call
 from nboost.kernels.jit import U, inline, routine
-from nboost.kernels.loss_batch import LossBatch
 from nboost.kernels.rows import BLOCK, Rows, denominator, weight_of
 from nboost.kernels.struct import Bytes, Floats, Floats2, Indices, Ints, Ints2, Struct
 
@@ -12,7 +11,6 @@ _ROUNDING = 2.0**-50
 
 class Probe(Struct):
     rows: Rows
-    trial: LossBatch  # scratch: BLOCK rows for each thread
     terms: Floats2  # scratch (thread, BLOCK)
     listed: Indices  # each shard's rows in active leaves, from the shard's first place
     n_listed: Ints  # by shard
@@ -59,7 +57,7 @@ def _gather(source: Floats, listed: Indices, target: Floats, first: int) -> None
 
 @inline
 def _load_trial(probe: Probe, listed: Indices, first: int) -> None:
-    batch, trial = probe.rows.batch, probe.trial
+    batch, trial = probe.rows.batch, probe.rows.trial
     _gather(batch.y, listed, trial.y, first)
     for score in range(len(batch.scores)):
         _gather(batch.scores[score], listed, trial.scores[score], first)
@@ -69,7 +67,7 @@ def _load_trial(probe: Probe, listed: Indices, first: int) -> None:
 
 @inline
 def _take_steps(probe: Probe, listed: Indices, first: int) -> None:
-    scores, steps, leaf = probe.trial.scores[probe.score], probe.steps, probe.rows.leaf
+    scores, steps, leaf = probe.rows.trial.scores[probe.score], probe.steps, probe.rows.leaf
     for i in range(U(listed.size)):
         scores[U(first) + i] += steps[leaf[listed[i]]]
 
@@ -80,8 +78,8 @@ def slopes(probe: Probe, start: int, stop: int, thread: int) -> None:
     listed, first, terms = probe.listed[start:stop], thread * BLOCK, probe.terms[thread]
     _load_trial(probe, listed, first)
     _take_steps(probe, listed, first)
-    call(probe.loss, probe.trial, first, first + listed.size)
-    g, weights = probe.trial.g[probe.score], probe.rows.weights
+    call(probe.loss, probe.rows.trial, first, first + listed.size)
+    g, weights = probe.rows.trial.g[probe.score], probe.rows.weights
     for i in range(U(listed.size)):
         terms[i] = g[U(first) + i] * weight_of(weights, listed[i])
 
@@ -90,13 +88,13 @@ def slopes(probe: Probe, start: int, stop: int, thread: int) -> None:
 def loss_changes(probe: Probe, start: int, stop: int, thread: int) -> None:
     """The weighted change in loss over each leaf's step, less what rounding could explain."""
     listed, first, terms = probe.listed[start:stop], thread * BLOCK, probe.terms[thread]
-    value, weights = probe.trial.value, probe.rows.weights
+    value, weights = probe.rows.trial.value, probe.rows.weights
     _load_trial(probe, listed, first)
-    call(probe.loss, probe.trial, first, first + listed.size)
+    call(probe.loss, probe.rows.trial, first, first + listed.size)
     for i in range(U(listed.size)):
         terms[i] = with_rounding(value[U(first) + i])
     _take_steps(probe, listed, first)
-    call(probe.loss, probe.trial, first, first + listed.size)
+    call(probe.loss, probe.rows.trial, first, first + listed.size)
     for i in range(U(listed.size)):
         terms[i] = (value[U(first) + i] - terms[i]) * weight_of(weights, listed[i])
 

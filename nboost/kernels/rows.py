@@ -25,7 +25,9 @@ SUM_G, SUM_D, SUM_ROWS, FAINT_G, FAINT_D = range(5)
 class Rows(Struct):
     """The training rows. Shard s, a thread's usual share, is rows cuts[s]:cuts[s + 1]."""
 
-    batch: LossBatch  # its g and h are times the weights once `derive` has run
+    batch: LossBatch  # its g and h are times the weights once a sweep has stored them
+    trial: LossBatch  # scratch: BLOCK rows for each thread
+    streams: bool  # g and h pass through `trial` and are not stored
     weights: Floats  # empty when all are 1
     in_bag: Bytes  # empty when no rows are sampled
     leaf: Indices  # the node that each row reached in the latest tree
@@ -40,7 +42,7 @@ class Pairs(Struct):
 
     rows: Rows
     words: Ints2  # (limb, 2 n)
-    totals: Ints2  # (shard, 5)
+    totals: Ints2  # (shard, 5), padded
     score: int = 0
     limb: int = 0  # the one to fill
     a: float = 1.0
@@ -49,6 +51,8 @@ class Pairs(Struct):
     g_scale: float = 1.0
     d_scale: float = 1.0
     fine_scale: float = 1.0
+    derive: int = 0  # this and the next are the steps of a sweep; 0 leaves one out
+    quantise: int = 0
 
 
 @inline
@@ -78,41 +82,49 @@ def limb_of(value: float, fine: bool, fine_scale: float) -> int:
     return to_int(left_over(value) * fine_scale if fine else value)
 
 
+@inline
+def _copy(source: Floats, start: int, count: int, target: Floats, first: int) -> None:
+    for i in range(U(count)):
+        target[U(first) + i] = source[U(start) + i]
+
+
 @routine
-def derive(rows: Rows, shard: int, thread: int) -> None:
-    """Fill g and h, and note their extremes."""
-    batch, weights, extremes = rows.batch, rows.weights, rows.extremes[shard]
-    n_scores, end = len(batch.g), rows.cuts[shard + 1]
-    for score in range(n_scores):
-        extremes[score, LARGEST_G] = extremes[score, LARGEST_H] = extremes[score, FLAT] = 0
-    for start in range(rows.cuts[shard], end, BLOCK):
-        stop = min(start + BLOCK, end)
-        if rows.derivatives:
-            call(rows.derivatives, batch, start, stop)
-        for score in range(n_scores):
-            g, h, found = batch.g[score], batch.h[score], extremes[score]
-            if rows.derivatives and weights.size:
-                for i in range(U(start), U(stop)):
-                    g[i] *= weights[i]
-                    h[i] *= weights[i]
-            largest_g, largest_h, flat = found[LARGEST_G], found[LARGEST_H], found[FLAT]
-            for i in range(U(start), U(stop)):
-                largest_g = max(largest_g, magnitude_bits(g[i]))
-                largest_h = max(largest_h, magnitude_bits(h[i]))
-                flat |= lacks_curvature(g[i], h[i])
-            found[LARGEST_G], found[LARGEST_H], found[FLAT] = largest_g, largest_h, flat
+def derive(rows: Rows, start: int, count: int, first: int, shard: int) -> None:
+    """Put g and h of `count` rows from `start` at `first`, and note their extremes."""
+    stored, batch, weights = rows.batch, rows.trial if rows.streams else rows.batch, rows.weights
+    for part in range(2 + len(stored.columns) if rows.streams else 0):
+        source = stored.columns[part - 2] if part > 1 else stored.scores[0] if part else stored.y
+        target = batch.columns[part - 2] if part > 1 else batch.scores[0] if part else batch.y
+        _copy(source, start, count, target, first)
+    if rows.derivatives:
+        call(rows.derivatives, batch, first, first + count)
+    for score in range(len(batch.g)):
+        g, h, found = batch.g[score][first:], batch.h[score][first:], rows.extremes[shard, score]
+        if rows.derivatives and weights.size:
+            for i in range(U(count)):
+                g[i] *= weights[U(start) + i]
+                h[i] *= weights[U(start) + i]
+        largest_g, largest_h, flat = found[LARGEST_G], found[LARGEST_H], found[FLAT]
+        for i in range(U(count)):
+            largest_g = max(largest_g, magnitude_bits(g[i]))
+            largest_h = max(largest_h, magnitude_bits(h[i]))
+            flat |= lacks_curvature(g[i], h[i])
+        found[LARGEST_G], found[LARGEST_H], found[FLAT] = largest_g, largest_h, flat
 
 
 @inline
-def _quantise(pairs: Pairs, shard: int, plain: bool) -> None:
+def _quantise(pairs: Pairs, start: int, count: int, first: int, shard: int, plain: bool) -> None:
     rows = pairs.rows
-    g, h, words = rows.batch.g[pairs.score], rows.batch.h[pairs.score], pairs.words[pairs.limb]
-    weights, in_bag = rows.weights, rows.in_bag
+    batch = rows.trial if rows.streams else rows.batch
+    g, h = batch.g[pairs.score][first:], batch.h[pairs.score][first:]
+    words = pairs.words[pairs.limb][2 * start :]
+    weights, in_bag = rows.weights[start:], rows.in_bag[start:]
     fine, fine_scale = not plain and pairs.limb > 0, pairs.fine_scale
     a, b, absolute = pairs.a, pairs.b, pairs.absolute
-    g_scale, d_scale = pairs.g_scale, pairs.d_scale
-    sum_g = sum_d = count = faint_g = faint_d = 0
-    for i in range(U(rows.cuts[shard]), U(rows.cuts[shard + 1])):
+    g_scale, d_scale, totals = pairs.g_scale, pairs.d_scale, pairs.totals[shard]
+    sum_g, sum_d, n_counted = totals[SUM_G], totals[SUM_D], totals[SUM_ROWS]
+    faint_g, faint_d = totals[FAINT_G], totals[FAINT_D]
+    for i in range(U(count)):
         row_g = g[i] * g_scale
         row_d = denominator(h[i], 1.0 if plain else weight_of(weights, i), a, b, absolute) * d_scale
         g_is_faint, d_is_faint = faintness(row_g, row_d)
@@ -123,22 +135,33 @@ def _quantise(pairs: Pairs, shard: int, plain: bool) -> None:
         counted = plain or in_bag.size == 0 or in_bag[i] != 0
         sum_g += whole_g if counted else 0
         sum_d += whole_d if counted else 0
-        count += counted
-    totals = pairs.totals[shard]
-    totals[SUM_G], totals[SUM_D], totals[SUM_ROWS] = sum_g, sum_d, count
+        n_counted += counted
+    totals[SUM_G], totals[SUM_D], totals[SUM_ROWS] = sum_g, sum_d, n_counted
     totals[FAINT_G], totals[FAINT_D] = faint_g, faint_d
 
 
 @routine
-def quantise(pairs: Pairs, shard: int, thread: int) -> None:
-    """Fill one limb of the pairs, and total it over the rows in the bag."""
-    _quantise(pairs, shard, False)
+def quantise(pairs: Pairs, start: int, count: int, first: int, shard: int) -> None:
+    """Fill one limb of the rows' pairs, and add those in the bag to the totals."""
+    _quantise(pairs, start, count, first, shard, False)
 
 
 @routine
-def quantise_plain(pairs: Pairs, shard: int, thread: int) -> None:
+def quantise_plain(pairs: Pairs, start: int, count: int, first: int, shard: int) -> None:
     """The same for the coarse limb, without weights or a bag."""
-    _quantise(pairs, shard, True)
+    _quantise(pairs, start, count, first, shard, True)
+
+
+@routine
+def sweep(pairs: Pairs, shard: int, thread: int) -> None:
+    rows, end = pairs.rows, pairs.rows.cuts[shard + 1]
+    block = BLOCK if pairs.derive else end + 1
+    for start in range(rows.cuts[shard], end, block):
+        count, first = min(block, end - start), thread * BLOCK if rows.streams else start
+        if pairs.derive:
+            call(pairs.derive, rows, start, count, first, shard)
+        if pairs.quantise:
+            call(pairs.quantise, pairs, start, count, first, shard)
 
 
 class Bag(Struct):

@@ -27,6 +27,7 @@ from nboost.kernels.rows import (
     draw_bag,
     quantise,
     quantise_plain,
+    sweep,
 )
 from nboost.kernels.struct import aligned_zeros
 from nboost.model.predictor import Predictor
@@ -66,8 +67,13 @@ class CpuBackend:
         self._leaves = np.zeros(scored.scores.shape, np.uint32)
         self._round_values = np.zeros((len(scored.scores), len(self.values)))
         sampled = (config.subsample or 1.0) < 1
+        streams = scored.pointwise and len(scored.scores) == 1
+        if streams:
+            scored.make_room_for_derivatives(0)
         self._rows = Rows(
             batch=scored.batch,
+            trial=scored.blank_batch(self.team.threads * BLOCK + _PADDING),
+            streams=streams,
             weights=np.empty(0) if data.weights is None else data.weights,
             in_bag=np.ones(data.n_rows if sampled else 0, np.uint8),
             leaf=self._leaves[0],
@@ -79,9 +85,11 @@ class CpuBackend:
         self._bag = Bag(rows=self._rows, share=config.subsample or 1.0)
         self.pairs = Pairs(
             rows=self._rows,
-            words=aligned_zeros((2, 2 * data.n_rows), np.int64),
-            totals=np.zeros((shards, 5), np.int64),
+            words=aligned_zeros((1, 2 * data.n_rows), np.int64),
+            totals=np.zeros((shards, _PADDING), np.int64),
         )
+        self._filled: tuple[float, ...] | None = None  # the recipe that the pairs hold
+        self._is_plain = data.weights is None and not sampled
         self._grower.attach(self.tree, self.pairs)
         self._updates = self._updates_of(scored, self._leaves)
         self._watched: list[tuple[Callable[[], None], list[Update]]] = []
@@ -103,25 +111,59 @@ class CpuBackend:
         self.team.run(draw_bag, self._bag, self.scored.n_shards)
 
     def derive(self) -> NDArray[np.int64]:
-        """Fill g and h. Returns their extremes, (score, 3): see kernels/rows.py."""
-        scored = self.scored
+        """Work out g and h. Returns their extremes, (score, 3): see kernels/rows.py.
+
+        With one score they go straight into pairs, by the last tree's recipe. That is nearly always
+        the next tree's too, because scales are powers of two, so g and h need not be stored.
+        """
+        scored, rows = self.scored, self._rows
         if not scored.pointwise:
             scored.run(scored.derivatives)
-        self.team.run(derive, self._rows, scored.n_shards)
-        return np.maximum.reduce(self._rows.extremes)[:-_PADDING]
+        rows.extremes.fill(0)
+        self._sweep(derives=True, quantises=rows.streams and self._filled is not None)
+        return np.maximum.reduce(rows.extremes)[:-_PADDING]
+
+    def store_derivatives(self) -> None:
+        """Keep g and h in `scored.batch`, from this round on."""
+        if self._rows.streams:
+            self._rows.streams = False
+            self.scored.make_room_for_derivatives(self.scored.data.n_rows)
+            self._sweep(derives=True, quantises=False)
+
+    def _recipe(self) -> tuple[float, ...]:
+        pairs = self.pairs
+        return pairs.a, pairs.b, pairs.g_scale, pairs.d_scale
+
+    def _sweep(self, derives: bool, quantises: bool) -> None:
+        pairs = self.pairs
+        pairs.derive, pairs.quantise = derive.address if derives else 0, 0
+        if quantises:
+            pairs.quantise = (
+                quantise_plain if self._is_plain and not pairs.limb else quantise
+            ).address
+            pairs.totals.fill(0)
+        self.team.run(sweep, pairs, self.scored.n_shards)
+        self._filled = self._recipe() if quantises and self._rows.streams else None
 
     @cached_property
     def _widener(self) -> Widener:
         return Widener(self.scored)
 
     def widen(self) -> tuple[float, float] | None:
+        self.store_derivatives()
         return self._widener.widen()
 
     def quantise(self) -> NDArray[np.int64]:
         """Fill a limb as `pairs` says. Returns its five totals: see kernels/rows.py."""
-        plain = not (self.pairs.limb or self._rows.weights.size or self._rows.in_bag.size)
-        self.team.run(quantise_plain if plain else quantise, self.pairs, self.scored.n_shards)
-        return np.add.reduce(self.pairs.totals)
+        pairs = self.pairs
+        if pairs.limb == len(pairs.words):  # most fits never need the fine one
+            coarse, pairs.words = pairs.words, aligned_zeros((2, pairs.words.size), np.int64)
+            pairs.words[:1] = coarse
+        if pairs.limb or pairs.absolute:  # such trees take several sweeps
+            self.store_derivatives()
+        if self._filled is None or self._filled != self._recipe():
+            self._sweep(derives=self._rows.streams, quantises=True)
+        return np.add.reduce(pairs.totals)[:5]
 
     def grow(self) -> None:
         if len(self._leaves) > 1:
@@ -131,15 +173,10 @@ class CpuBackend:
     @cached_property
     def probe(self) -> probes.Probe:
         scored, capacity, threads = self.scored, len(self.tree.buds), self.team.threads
-        size = threads * BLOCK + _PADDING
-        blocks = [np.zeros((len(part), size)) for part in (scored.scores, scored.data.columns)]
         return probes.Probe(
             rows=self._rows,
-            trial=scored.compiled.batch(np.zeros(size), *blocks)
-            if scored.pointwise
-            else scored.batch,
             terms=aligned_zeros((threads, BLOCK), np.float64),
-            listed=np.empty(scored.data.n_rows + 1, np.uint32),
+            listed=self.pairs.words[0].view(np.uint32),  # a grown tree is done with its pairs
             n_listed=np.zeros(scored.n_shards, np.int64),
             active=np.zeros(capacity, np.uint8),
             steps=np.zeros(capacity),
@@ -150,6 +187,8 @@ class CpuBackend:
 
     def probe_leaves(self, measure: routine, loss: routine | None = None) -> NDArray[np.int64]:
         """Sum a measure over the rows of the probe's active leaves. Returns two limbs a node."""
+        if measure is probes.denominators:
+            self.store_derivatives()
         probe = self.probe
         probe.measure, probe.loss = measure.address, loss.address if loss else 0
         self.team.run(probes.probe_leaves, probe, self.scored.n_shards)

@@ -110,7 +110,7 @@ class ExactGrower:
             scan=scan_pairs.address,
         )
         self._exact.criterion = self._exact.address
-        self._rows = rows
+        self._pairs, self._rows = pairs, rows
         self._out_of_bag = RawWalk(
             tree=tree, source=source, skipped=rows.in_bag, cuts=rows.cuts, leaf=rows.leaf
         )
@@ -118,6 +118,7 @@ class ExactGrower:
     def grow(self) -> None:
         exact = self._exact
         exact.leaf = self._out_of_bag.leaf = self._rows.leaf  # each score has its own
+        exact.words = self._pairs.words  # it gains a limb when one is first needed
         grow_fully(exact, tasks.find_exact_splits, exact)
         if self._gamma:
             prune(exact.tree, self._gamma, exact.leaf)

@@ -177,6 +177,7 @@ class Booster:
         for score, found in enumerate(extremes.view(np.float64).tolist()):
             largest_g, largest_h = found[LARGEST_G], found[LARGEST_H]
             if not (math.isfinite(largest_g) and math.isfinite(largest_h)):
+                backend.store_derivatives()  # so that the error can name a row
                 self._refuse_non_finite()
             draw_features(backend.tree.choice, config, round_index * len(extremes) + score)
             fitter.fit(round_index, score, largest_g, largest_h, bool(extremes[score, FLAT]))

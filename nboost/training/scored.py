@@ -7,7 +7,9 @@ from numpy.typing import NDArray
 
 from nboost.data.cluster import Cluster, sample_part
 from nboost.kernels.jit import routine
+from nboost.kernels.loss_batch import LossBatch
 from nboost.kernels.rows import LossPass, apply_loss
+from nboost.kernels.struct import aligned_zeros
 from nboost.kernels.team import Team
 from nboost.losses import Loss
 from nboost.training.dataset import Dataset
@@ -58,6 +60,18 @@ class Scored:
     @cached_property
     def sample(self) -> NDArray[np.int64] | slice:
         return sample_part(self.first_row, self.total_rows, self.data.n_rows)
+
+    def blank_batch(self, n_rows: int) -> LossBatch:
+        """Room to try the loss on copies of some rows. A loss over groups has no use for it."""
+        if not self.pointwise:
+            return self.batch
+        blocks = [np.zeros((len(part), n_rows)) for part in (self.scores, self.data.columns)]
+        return self.compiled.batch(np.zeros(n_rows), *blocks)
+
+    def make_room_for_derivatives(self, n_rows: int) -> None:
+        """For all the rows, or for none while nothing stores g and h."""
+        shape = len(self.scores), n_rows
+        self.batch.g, self.batch.h = (aligned_zeros(shape, np.float64) for _ in "gh")
 
     def start_from(self, base_scores: NDArray[np.float64]) -> None:
         self.scores[:] = base_scores[:, None]
