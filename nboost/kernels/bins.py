@@ -34,7 +34,7 @@ class Entries(Struct):
     column_starts: Ints = np.empty(0, np.int64)
     rows: Indices = np.empty(0, np.uint32)
     codes: Bytes = np.empty(0, np.uint8)
-    zero_codes: Bytes = np.empty(0, np.uint8)  # by feature
+    zero_codes: Bytes = np.empty(0, np.uint8)  # by feature: the code of rows with no entry
     row_starts: Ints2 = np.empty((0, 0), np.int64)  # (tile, rows + 1), in `places`
     places: Indices = np.empty(0, np.uint32)  # each entry's bin, counted from the tile's first
 
@@ -44,7 +44,7 @@ class Bins(Struct):
 
     coding: Coding
     by_column: Bytes2  # (feature, row)
-    by_row: Bytes2  # (tile, row * stride + feature in the tile); no tiles if only for routing
+    by_row: Bytes2  # (tile, row * stride + feature in the tile); no tiles if not needed
     tile: int  # features in a tile
     stride: int
     entries: Entries = Entries()

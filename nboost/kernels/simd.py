@@ -10,7 +10,6 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.core.typeconv import Conversion
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import (
@@ -110,18 +109,6 @@ def unzip(_: Any, low: Any, high: Any) -> Any:
         return context.make_tuple(builder, signature.return_type, halves)
 
     return types.UniTuple(low, 2)(low, low), codegen
-
-
-@intrinsic
-def lane_sum(_: Any, values: Any) -> Any:
-    """Of integers."""
-
-    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        kind = ir.FunctionType(args[0].type.element, [args[0].type])
-        name = f"llvm.vector.reduce.add.v{LANES}i64"
-        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
-
-    return types.int64(values), codegen
 
 
 @intrinsic

@@ -1,11 +1,12 @@
 """Adding a node's rows up by bin, when only their non-zero entries are stored."""
 
 from nboost.kernels.histogram import AHEAD, MAX_COUNT, Histograms, next_rows, run_place, unpack
-from nboost.kernels.intrinsics import add_pair, load, prefetch
+from nboost.kernels.intrinsics import add_pair, load, prefetch, store
 from nboost.kernels.jit import U, inline, routine
+from nboost.kernels.rows import COUNT_BITS
 from nboost.kernels.scan import LIMB_CHANNELS
-from nboost.kernels.simd import LANES, filled, lane_sum, unzip
-from nboost.kernels.struct import Indices, Ints
+from nboost.kernels.simd import LANES
+from nboost.kernels.struct import Floats, Indices, Ints
 
 
 @inline
@@ -27,11 +28,21 @@ def _add_entries(
     return total_g, total_d
 
 
+@inline
+def _add_zeros(sums: Floats, zero_code: int, total: int) -> None:
+    """The bin of zero gets whatever a channel's running sums leave of the total."""
+    rest, aligned = total - sums[sums.size - 1], (zero_code + LANES - 1) & -LANES
+    for code in range(U(zero_code), U(aligned)):
+        sums[code] += rest
+    for code in range(aligned, sums.size, LANES):
+        store(sums, code, load(sums, code) + rest)
+
+
 @routine
 def build_sparse(
     histograms: Histograms, node: int, origin: int, first: int, end: int, shard: int, thread: int
 ) -> None:
-    """As `build_dense`. The bin of zero gets whatever a feature's entries leave of the total."""
+    """As `build_dense`. A feature of too few entries to overflow a cell is unpacked only once."""
     partition, run_starts = histograms.partition, histograms.run_starts
     cells = histograms.cells[thread]
     bins, features = partition.bins, partition.tree.choice.features[first:end]
@@ -41,29 +52,27 @@ def build_sparse(
     last_shard = len(partition.spans) - 1 if shard < 0 else shard
     for limb in range(histograms.limbs):
         words, current, used, keep = histograms.pairs.words[limb], max(shard, 0), 0, False
+        total_g = total_d = total_rows = 0
         while current <= last_shard:
-            room, total_g, total_d = MAX_COUNT, 0, 0
+            room = MAX_COUNT
             while room and current <= last_shard:
                 place, room, current, used = next_rows(partition, node, room, current, used)
                 rows, row_starts = partition.order[place], entries.row_starts[tile]
-                g, d = _add_entries(rows, words, row_starts, entries.places, cells)
-                total_g, total_d = total_g + g, total_d + d
+                g, counted = _add_entries(rows, words, row_starts, entries.places, cells)
+                total_g, total_d = total_g + g, total_d + (counted >> COUNT_BITS)
+                total_rows += counted & MAX_COUNT
+            totals, is_last = (total_g, total_d, total_rows), current > last_shard
             for feature in features:
-                start, width = run_place(histograms, origin, feature)
-                own = cells[2 * (run_starts[feature] - tile_start) :]
-                sums = filled(0)
-                for word in range(0, 2 * width, LANES):
-                    sums = sums + load(own, word)
-                g, d = unzip(sums, filled(0))
-                add_pair(
-                    own,
-                    2 * entries.zero_codes[feature],
-                    total_g - lane_sum(g),
-                    total_d - lane_sum(d),
-                )
-                run = histograms.memory[start + limb * LIMB_CHANNELS * width :]
-                unpack(own, run, width, keep, False, 0.0)
-            if features.size < bins.tile:  # the others' entries were added too
-                for word in range(U(2 * (tile_end - tile_start))):
-                    cells[word] = 0
+                n_entries = entries.column_starts[feature + 1] - entries.column_starts[feature]
+                if is_last or n_entries > MAX_COUNT:
+                    start, width = run_place(histograms, origin, feature)
+                    run = histograms.memory[start + limb * LIMB_CHANNELS * width :]
+                    own = cells[2 * (run_starts[feature] - tile_start) :]
+                    unpack(own, run, width, keep and n_entries > MAX_COUNT, False, 0.0)
+                    for channel in range(LIMB_CHANNELS if is_last else 0):
+                        sums = run[channel * width : (channel + 1) * width]
+                        _add_zeros(sums, entries.zero_codes[feature], totals[channel])
             keep = True
+        if features.size < bins.tile:  # the others' entries were added too
+            for word in range(U(2 * (tile_end - tile_start))):
+                cells[word] = 0

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nboost.data.binning import bin_features, bin_like
+from nboost.data.mostly_constant import skip_usual_codes
 from nboost.kernels import hist_splitter as tasks
 from nboost.kernels.bin_search import Search, scan_feature, search_features, sort_levels
 from nboost.kernels.bins import MAX_BINS, Bins, run_starts
@@ -37,9 +38,12 @@ class HistGrower:
     def __init__(self, scored: Scored, config: Config, bins: Bins | None) -> None:
         self.team, self.cluster, data = scored.team, scored.cluster, scored.data
         signal = partial(signal_of, scored)
-        self.bins = bins or bin_features(
+        bins = bins or bin_features(
             data.features, data.level_counts, config.max_bin, self.team, self.cluster, signal
         )
+        if not bins.spread:
+            bins = skip_usual_codes(bins, config.colsample_bytree or 1.0, self.team.threads)
+        self.bins, self._n_entry_tiles = bins, len(bins.entries.row_starts)
         self.coding, self._slack = self.bins.coding, config.split_slack or 0.0
 
     def router(self, other: Scored, leaf: NDArray[np.uint32]) -> Callable[[], None]:
@@ -93,7 +97,7 @@ class HistGrower:
     def _make_histograms(self, pairs: Pairs) -> Histograms:
         bins, starts = self.bins, run_starts(self.coding)
         self._widest_tile = int(np.diff(starts[: -1 : bins.tile], append=starts[-1]).max())
-        n_words = 2 * self._widest_tile if bins.spread else bins.tile * CELL_STRIDE
+        n_words = 2 * self._widest_tile if self._n_entry_tiles else bins.tile * CELL_STRIDE
         return Histograms(
             partition=self._partitions[0],
             pairs=pairs,
@@ -138,8 +142,8 @@ class HistGrower:
     def _choose_build(self) -> None:
         pairs = self._histograms.pairs
         uniform = pairs.a == 0 and not pairs.rows.weights.size and not self.tree.fine_unit
-        build = build_sparse if self.bins.spread else build_uniform if uniform else build_dense
-        self._splitter.routines.build = build.address
+        build = build_uniform if uniform else build_dense
+        self._splitter.routines.build = (build_sparse if self._n_entry_tiles else build).address
         if uniform:
             self._histograms.row_d = round(pairs.b * pairs.d_scale)
 
@@ -154,9 +158,10 @@ class HistGrower:
         n_bins, n_features = int(histograms.run_starts[-1]), len(self.coding.columns)
         size, tile_size = (cells * LIMB_CHANNELS * limbs for cells in (n_bins, self._widest_tile))
         n_parted = min(4 * threads, _PARTS_BYTES // (8 * size * self._n_shards))
+        has_many_tiles = max(self._n_entry_tiles, n_features / (8 * self.bins.tile)) >= threads
         if not alone:
             n_parted = 2 * self.tree.max_batch
-        elif self._n_shards == 1 or self.bins.spread or n_features >= 8 * threads * self.bins.tile:
+        elif self._n_shards == 1 or self.bins.spread or has_many_tiles:
             n_parted = 0  # the tiles alone keep every thread busy
         n_kept = min(len(self.tree.buds) // 2 + 1, _KEPT_BYTES // (8 * size))
         rows_per_bin = 1 if 8 * size * n_kept <= _CACHE_BYTES else 4  # worth a trip to memory
