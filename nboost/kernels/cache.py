@@ -67,7 +67,7 @@ class KernelCache(NullCache):
     def __init__(self, function: Any) -> None:
         self._function = function
 
-    def _path(self, signature: Any, codegen: Any) -> Path:
+    def path(self, signature: Any, codegen: Any) -> Path:
         function = self._function
         # Generated modules have no file; they carry their text in `__source__`.
         source = function.__globals__.get("__source__") or _read_module(function.__module__)
@@ -78,7 +78,7 @@ class KernelCache(NullCache):
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         with contextlib.suppress(OSError):
-            entry = self._path(sig, target_context.codegen()).read_bytes()
+            entry = self.path(sig, target_context.codegen()).read_bytes()
             checksum, payload = entry[:_DIGEST_BYTES], entry[_DIGEST_BYTES:]
             if hashlib.sha256(payload).digest() == checksum:
                 return compiler.CompileResult._rebuild(target_context, *pickle.loads(payload))
@@ -87,7 +87,7 @@ class KernelCache(NullCache):
 
     def save_overload(self, sig: Any, cres: Any) -> None:
         with contextlib.suppress(OSError):
-            path, payload = self._path(sig, cres.codegen), serialize.dumps(cres._reduce())
+            path, payload = self.path(sig, cres.codegen), serialize.dumps(cres._reduce())
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as draft:
                 draft.write(hashlib.sha256(payload).digest() + payload)

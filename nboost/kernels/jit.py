@@ -8,6 +8,7 @@ import contextlib
 import functools
 import gc
 import inspect
+import os
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar, cast
 
@@ -52,27 +53,45 @@ def _cached(function: Callable[..., Any], **options: bool) -> Any:
     return dispatcher
 
 
-def kernel(function: Function) -> Function:
-    """A function that Python calls. It releases the GIL."""
-    dispatcher = _cached(function, nogil=True)
-    kinds = [parameter.annotation for parameter in inspect.signature(function).parameters.values()]
-    signature = [_NUMBERS.get(kind, getattr(kind, "_numba_type_", None)) for kind in kinds]
-    return cast(Function, _Direct(dispatcher, tuple(signature))) if all(signature) else dispatcher
+class _Typed:
+    """A function of structs and numbers. It has one signature, known before any call."""
+
+    def __init__(self, function: Callable[..., Any], signature: Any, **options: bool) -> None:
+        self.function, self._signature = function, tuple(signature)
+        self.__doc__ = function.__doc__
+        self._dispatcher = _cached(function, **options)
+
+    def compile(self) -> Any:
+        return self._dispatcher.compile(self._signature)  # under Numba's lock, and only once
+
+    def is_cached(self) -> bool:
+        codegen = self._dispatcher.targetctx.codegen()
+        return os.path.exists(self._dispatcher._cache.path(self._signature, codegen))
 
 
-class _Direct:
-    """A kernel of structs and numbers. Numba takes microseconds a call to work out their types."""
+class _Direct(_Typed):
+    """Skips Numba's dispatch, which takes microseconds to work out the type of a struct."""
 
-    def __init__(self, dispatcher: Any, signature: tuple[Any, ...]) -> None:
-        self._dispatcher, self._signature, self._entry = dispatcher, signature, None
-        self._numba_type_ = types.Dispatcher(dispatcher)  # so that compiled code can call it too
+    def __init__(self, function: Callable[..., Any], signature: Any) -> None:
+        super().__init__(function, signature, nogil=True)
+        self._numba_type_ = types.Dispatcher(self._dispatcher)  # for callers in compiled code
+        self._entry: Any = None
 
     def __call__(self, *arguments: Any) -> Any:
-        entry = self._entry = self._entry or self._dispatcher.compile(self._signature)
+        entry = self._entry = self._entry or self.compile()
         return entry(*arguments)
 
 
-class routine:
+def kernel(function: Function) -> Function:
+    """A function that Python calls. It releases the GIL."""
+    kinds = [parameter.annotation for parameter in inspect.signature(function).parameters.values()]
+    signature = [_NUMBERS.get(kind, getattr(kind, "_numba_type_", None)) for kind in kinds]
+    if all(signature):
+        return cast(Function, _Direct(function, signature))
+    return _cached(function, nogil=True)
+
+
+class routine(_Typed):
     """A function of a struct and some ints that compiled code calls by its `address`.
 
     An address is a run-time value, so caller and callee are compiled and cached apart, and a
@@ -80,15 +99,12 @@ class routine:
     """
 
     def __init__(self, function: Callable[..., None]) -> None:
-        self.function = function
-        self.__doc__ = function.__doc__
-        self._dispatcher = _cached(function, no_cpython_wrapper=True)
+        state = next(iter(function.__annotations__.values()))
+        numbers = [types.int64] * (function.__code__.co_argcount - 1)
+        super().__init__(function, [state._numba_type_, *numbers], no_cpython_wrapper=True)
 
     @functools.cached_property
     def address(self) -> int:
-        state = next(iter(self.function.__annotations__.values()))
-        numbers = self.function.__code__.co_argcount - 1
-        signature = (state._numba_type_, *[types.int64] * numbers)
-        self._dispatcher.compile(signature)  # under Numba's lock, and only once
-        compiled = self._dispatcher.overloads[signature]
+        self.compile()
+        compiled = self._dispatcher.overloads[self._signature]
         return compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)

@@ -22,6 +22,7 @@ from nboost.training.builder import ForestBuilder
 from nboost.training.config import Config
 from nboost.training.dataset import Dataset
 from nboost.training.evaluation import Evaluation, History
+from nboost.training.first_run import prepare_kernels
 from nboost.training.fitter import TreeFitter
 from nboost.training.growth import BAG, draw_features, draw_key
 from nboost.training.resuming import as_in_training, joined
@@ -89,6 +90,8 @@ class Job:
 
 def train(job: Job) -> Trained:
     with Team(thread_count(job.config.n_jobs)) as team:
+        if team.threads > 1 and job.cluster.size == 1:
+            prepare_kernels(job.config, job.loss)
         trained = Booster(job, team).run()
     if stalled := trained.counts["stalled_trees"]:
         message = (
