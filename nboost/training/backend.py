@@ -69,7 +69,7 @@ class CpuBackend:
         sampled = (config.subsample or 1.0) < 1
         streams = scored.pointwise and len(scored.scores) == 1
         if streams:
-            scored.make_room_for_derivatives(0)
+            scored.size_outputs(0)
         self._rows = Rows(
             batch=scored.batch,
             trial=scored.blank_batch(self.team.threads * BLOCK + _PADDING),
@@ -127,7 +127,7 @@ class CpuBackend:
         """Keep g and h in `scored.batch`, from this round on."""
         if self._rows.streams:
             self._rows.streams = False
-            self.scored.make_room_for_derivatives(self.scored.data.n_rows)
+            self.scored.size_outputs(self.scored.data.n_rows)
             self._sweep(derives=True, quantises=False)
 
     def _recipe(self) -> tuple[float, ...]:

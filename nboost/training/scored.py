@@ -68,10 +68,12 @@ class Scored:
         blocks = [np.zeros((len(part), n_rows)) for part in (self.scores, self.data.columns)]
         return self.compiled.batch(np.zeros(n_rows), *blocks)
 
-    def make_room_for_derivatives(self, n_rows: int) -> None:
-        """For all the rows, or for none while nothing stores g and h."""
-        shape = len(self.scores), n_rows
-        self.batch.g, self.batch.h = (aligned_zeros(shape, np.float64) for _ in "gh")
+    def size_outputs(self, n_rows: int) -> None:
+        """Room for the loss's value, g and h: for all the rows, or for none until a run."""
+        batch, shape = self.batch, (len(self.scores), n_rows)
+        if batch.g.shape != shape:
+            batch.value = aligned_zeros(n_rows, np.float64)
+            batch.g, batch.h = (aligned_zeros(shape, np.float64) for _ in "gh")
 
     def start_from(self, base_scores: NDArray[np.float64]) -> None:
         self.scores[:] = base_scores[:, None]
@@ -80,6 +82,7 @@ class Scored:
 
     def run(self, task: routine) -> None:
         """Run one of the loss's routines on every row."""
+        self.size_outputs(self.data.n_rows)
         self._pass.loss = task.address
         self.team.run(apply_loss, self._pass, len(self._pass.cuts) - 1)
 
