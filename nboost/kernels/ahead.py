@@ -24,9 +24,11 @@ def compile_ahead(*kernels: Any) -> None:
     is_python = Path(sys.executable or "").name.lower().startswith("python")
     if getattr(sys, "frozen", False) or not is_python:
         return
-    names = [f"{k.function.__module__}:{k.function.__name__}" for k in kernels if not k.is_cached()]
-    if len(names) > 1:
-        threading.Thread(target=_run_compiler, args=(names,), daemon=True).start()
+    with contextlib.suppress(OSError):  # sources that cannot be read, as in a zip, have no cache
+        missing = [kernel.function for kernel in kernels if not kernel.is_cached()]
+        if len(missing) > 1:
+            names = [f"{function.__module__}:{function.__name__}" for function in missing]
+            threading.Thread(target=_run_compiler, args=(names,), daemon=True).start()
 
 
 def _run_compiler(names: list[str]) -> None:
@@ -43,5 +45,8 @@ def _run_compiler(names: list[str]) -> None:
 
 
 if __name__ == "__main__":
+    parent = os.getppid()
     for name in sys.argv[1:]:
+        if os.getppid() != parent:  # the fit has been killed
+            break
         pkgutil.resolve_name(name).compile()

@@ -29,7 +29,7 @@ def run_starts(coding: Coding) -> Ints:
 
 
 class Entries(Struct):
-    """The codes of a sparse matrix's entries, by column and by row."""
+    """A sparse matrix's entries, or a dense one's unusual codes, by column and by row."""
 
     column_starts: Ints = np.empty(0, np.int64)
     rows: Indices = np.empty(0, np.uint32)
@@ -40,7 +40,7 @@ class Entries(Struct):
 
 
 class Bins(Struct):
-    """The codes, twice: by column to route rows, and by row to build histograms."""
+    """The codes, twice: by column to route rows, and by row or as entries for histograms."""
 
     coding: Coding
     by_column: Bytes2  # (feature, row)

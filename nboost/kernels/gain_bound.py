@@ -26,7 +26,7 @@ class Hurdle(NamedTuple):
     ratio: float
     both: float  # s
     l2: float
-    least_product: float  # of a and b, where both sides are heavy enough
+    least_product: float  # a b is raised to this: any less, and a side is too light to be allowed
 
 
 @inline

@@ -19,7 +19,8 @@ BLOCK = 512  # rows handled at a time, so that a loss's output is still in cache
 COUNT_BITS = 14  # a pair's second word is d << COUNT_BITS | 1, so one add also counts the row
 FAINT = 256.0  # a value of fewer units than this has lost too many digits
 LARGEST_G, LARGEST_H, FLAT = range(3)
-SUM_G, SUM_D, SUM_ROWS, FAINT_G, FAINT_D = range(5)
+N_TOTALS = 5
+SUM_G, SUM_D, SUM_ROWS, FAINT_G, FAINT_D = range(N_TOTALS)
 
 
 class Rows(Struct):
@@ -42,7 +43,7 @@ class Pairs(Struct):
 
     rows: Rows
     words: Ints2  # (limb, 2 n)
-    totals: Ints2  # (shard, 5), padded
+    totals: Ints2  # (shard, N_TOTALS), padded
     score: int = 0
     limb: int = 0  # the one to fill
     a: float = 1.0
@@ -92,6 +93,7 @@ def _copy(source: Floats, start: int, count: int, target: Floats, first: int) ->
 def derive(rows: Rows, start: int, count: int, first: int, shard: int) -> None:
     """Put g and h of `count` rows from `start` at `first`, and note their extremes."""
     stored, batch, weights = rows.batch, rows.trial if rows.streams else rows.batch, rows.weights
+    # y, the scores and each column, in one loop so that the copy is compiled once.
     for part in range(2 + len(stored.columns) if rows.streams else 0):
         source = stored.columns[part - 2] if part > 1 else stored.scores[0] if part else stored.y
         target = batch.columns[part - 2] if part > 1 else batch.scores[0] if part else batch.y
@@ -154,6 +156,7 @@ def quantise_plain(pairs: Pairs, start: int, count: int, first: int, shard: int)
 
 @routine
 def sweep(pairs: Pairs, shard: int, thread: int) -> None:
+    """Derive, quantise or both. Only deriving needs the shard cut into blocks."""
     rows, end = pairs.rows, pairs.rows.cuts[shard + 1]
     block = BLOCK if pairs.derive else end + 1
     for start in range(rows.cuts[shard], end, block):

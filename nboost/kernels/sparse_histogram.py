@@ -1,4 +1,4 @@
-"""Adding a node's rows up by bin, when only their non-zero entries are stored."""
+"""Adding a node's rows up by bin, from their entries. "Zero" is the code of all the rest."""
 
 from nboost.kernels.histogram import AHEAD, MAX_COUNT, Histograms, next_rows, run_place, unpack
 from nboost.kernels.intrinsics import add_pair, load, prefetch, store

@@ -25,7 +25,7 @@ STEP = np.dtype(
     ],
     align=True,
 )
-LANES = 128  # walks in flight: each waits on memory, so they advance in turn
+IN_FLIGHT = 128  # walks in flight: each waits on memory, so they advance in turn
 _LATER_STEPS = 2  # between looks, for the walks that go beyond the usual depth
 Leaves = Annotated[NDArray[np.int32], np.int32, 2]
 
@@ -64,12 +64,12 @@ def _routes_at(_: Any, address: Any) -> Any:
 
 @intrinsic
 def _lanes(_: Any) -> Any:
-    """LANES uninitialised indices on the caller's stack, so that no call need allocate scratch."""
+    """An uninitialised index for each walk, on the stack so that no call need allocate scratch."""
     kind = types.Array(types.uint32, 1, "C")
 
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        data = cgutils.alloca_once(builder, context.get_data_type(kind.dtype), size=LANES)
-        size, stride = (context.get_constant(types.intp, n) for n in (LANES, 4))
+        data = cgutils.alloca_once(builder, context.get_data_type(kind.dtype), size=IN_FLIGHT)
+        size, stride = (context.get_constant(types.intp, n) for n in (IN_FLIGHT, 4))
         array = context.make_array(kind)(context, builder)
         populate_array(array, data, [size], [stride], stride, None)
         return array._getvalue()
@@ -90,7 +90,7 @@ def walk(address: int, rows: Floats2, first_row: int, scores: Floats2, leaves: L
     tree = row = 0
     while tree < n_trees:
         count = 0
-        while count < LANES and tree < n_trees:
+        while count < IN_FLIGHT and tree < n_trees:
             lane = U(count)
             lane_tree[lane] = tree
             lane_row[lane] = moving_row[lane] = row

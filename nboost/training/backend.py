@@ -18,6 +18,7 @@ from nboost.kernels.fixed_point import limb_bits
 from nboost.kernels.jit import routine
 from nboost.kernels.rows import (
     BLOCK,
+    N_TOTALS,
     Bag,
     Pairs,
     Rows,
@@ -86,9 +87,9 @@ class CpuBackend:
         self.pairs = Pairs(
             rows=self._rows,
             words=aligned_zeros((1, 2 * data.n_rows), np.int64),
-            totals=np.zeros((shards, _PADDING), np.int64),
+            totals=np.zeros((shards, N_TOTALS + _PADDING), np.int64),
         )
-        self._filled: tuple[float, ...] | None = None  # the recipe that the pairs hold
+        self._filled: tuple[float, ...] | None = None  # the recipe of the last streamed pairs
         self._is_plain = data.weights is None and not sampled
         self._grower.attach(self.tree, self.pairs)
         self._updates = self._updates_of(scored, self._leaves)
@@ -131,6 +132,7 @@ class CpuBackend:
             self._sweep(derives=True, quantises=False)
 
     def _recipe(self) -> tuple[float, ...]:
+        """All that can vary: a second score or limb, or |h|, is never streamed."""
         pairs = self.pairs
         return pairs.a, pairs.b, pairs.g_scale, pairs.d_scale
 
@@ -159,11 +161,12 @@ class CpuBackend:
         if pairs.limb == len(pairs.words):  # most fits never need the fine one
             coarse, pairs.words = pairs.words, aligned_zeros((2, pairs.words.size), np.int64)
             pairs.words[:1] = coarse
+            self.probe.listed = pairs.words[0].view(np.uint32)
         if pairs.limb or pairs.absolute:  # such trees take several sweeps
             self.store_derivatives()
         if self._filled is None or self._filled != self._recipe():
             self._sweep(derives=self._rows.streams, quantises=True)
-        return np.add.reduce(pairs.totals)[:5]
+        return np.add.reduce(pairs.totals)[:N_TOTALS]
 
     def grow(self) -> None:
         if len(self._leaves) > 1:

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from nboost.data.features import DenseFeatures, SparseFeatures
 from nboost.kernels.routing import LEAF
-from nboost.kernels.walk import LANES
+from nboost.kernels.walk import IN_FLIGHT
 from nboost.model.blocks import share_rows
 from nboost.model.predictor import Predictor
 from nboost.model.walker import FEW_ROWS
@@ -59,7 +59,7 @@ def test_a_few_rows_of_a_matrix_give_the_naive_bits(shape, n_rows):
 
 @pytest.mark.parametrize("n_rows", [0, -1, 2**55])
 def test_a_walk_ends_at_its_leaf_whatever_else_the_nodes_say(n_rows):
-    forest, features = random_forest(0, 2 * LANES + 1), random_rows(0, 3)
+    forest, features = random_forest(0, 2 * IN_FLIGHT + 1), random_rows(0, 3)
     forest.nodes["rows"][1:] = n_rows
     is_leaf = forest.nodes["feature"] == LEAF
     for name, junk in {"left": 2**30, "code_set": 2**30, "threshold": np.nan}.items():

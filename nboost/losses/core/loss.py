@@ -105,7 +105,7 @@ class Loss:
 
     def _attach(self, role: str, function: Callable[..., Any]) -> "Loss":
         if isinstance(self._source, Program):
-            raise TypeError(f"{self.name} was unpickled, so its formulas cannot change")
+            raise TypeError(f"{self.name} was unpickled or frozen, so its formulas cannot change")
         if not inspect.isfunction(function):
             raise TypeError(f"@{self.name}.{role} decorates a function, got {function!r:.80}")
         self._source = {**self._source, role: function}
