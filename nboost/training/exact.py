@@ -1,7 +1,7 @@
 """The exact splitter: its memory, and the calls that grow one tree with it."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any
 
 import numpy as np
@@ -66,7 +66,10 @@ def grow_fully(exact: Exact, find_splits: routine, state: Struct) -> None:
     with ThreadPoolExecutor(1) as pool:
         pool.submit(int).result()  # start it idle: a thread interrupted at its start is not joined
         try:
-            pool.submit(carry_on).result()
+            growing = pool.submit(carry_on)
+            while not growing.done():  # a signal that comes just before a wait does not end it
+                wait([growing], timeout=0.01)
+            growing.result()
         except BaseException:
             exact.abandoned = True
             raise

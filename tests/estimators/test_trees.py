@@ -1,3 +1,4 @@
+import _thread
 import signal
 import threading
 
@@ -227,15 +228,18 @@ def test_bad_settings_are_named(name, value):
         nb.TreeClassifier(**{name: value}).fit([[0], [1]], [0, 1])
 
 
+@pytest.mark.parametrize("wakes", [True, False])  # a signal just before a wait does not end it
 @pytest.mark.parametrize("n_rows", [5_000, 40_000])  # below and above one pause's worth
-def test_ctrl_c_ends_growth_early(monkeypatch, n_rows):
+def test_ctrl_c_ends_growth_early(monkeypatch, n_rows, wakes):
     grow, sizes = exact.grow, []
 
     def interrupted(tree, *rest):
         paused = grow(tree, *rest)
         sizes.append(tree.n_nodes)
-        if len(sizes) == 1:
+        if len(sizes) == 1 and wakes:
             signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        elif len(sizes) == 1:
+            _thread.interrupt_main()
         return paused
 
     monkeypatch.setattr(exact, "grow", interrupted)
