@@ -1,4 +1,4 @@
-"""Which kernels a first fit leaves to another core: the later half of those that it needs."""
+"""Which kernels a first fit leaves to another core: some of those that it needs last."""
 
 from nboost.kernels.ahead import compile_ahead
 from nboost.kernels.bin_search import scan_feature
