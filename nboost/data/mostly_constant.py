@@ -25,16 +25,16 @@ def skip_usual_codes(bins: Bins, column_share: float, threads: int) -> Bins:
     usual = sample[:, _SAMPLE_ROWS // 2].copy()  # a code that most rows have is the median
     if np.count_nonzero(sample != usual[:, None]) > most_entries * _SAMPLE_ROWS:
         return bins
-    tile, entries = -(-n_features // n_tiles), _unusual(bins, usual)
-    entries.row_starts, entries.places = list_by_row(entries, bins.coding, tile, n_rows)
-    return Bins(
+    listed = Bins(
         coding=bins.coding,
         by_column=bins.by_column,
         by_row=np.empty((0, 0), np.uint8),
-        tile=tile,
+        tile=-(-n_features // n_tiles),
         stride=0,
-        entries=entries,
+        entries=_unusual(bins, usual),
     )
+    list_by_row(listed, n_rows)
+    return listed
 
 
 def _unusual(bins: Bins, usual: np.ndarray) -> Entries:

@@ -9,7 +9,7 @@ from nboost.data.features import SparseFeatures
 from nboost.kernels.binning import BLOCK, STRETCH, Sample, choose_thresholds
 from nboost.kernels.bins import MAX_BINS, Bins, Coding, Entries, run_starts
 from nboost.kernels.sparse import EntryCoder, code_entries, spread_column
-from nboost.kernels.struct import Indices, Ints2, aligned_zeros
+from nboost.kernels.struct import aligned_zeros
 from nboost.kernels.team import Team
 
 _TASKS_PER_THREAD = 8
@@ -23,8 +23,7 @@ def bin_sparse(features: SparseFeatures, max_bin: int, team: Team) -> Bins:
     bins = _code(matrix, _learn_coding(matrix, columns, max_bin), team)
     n_tiles = min(team.threads, len(columns))
     bins.tile = -(-len(columns) // n_tiles)
-    listed = list_by_row(bins.entries, bins.coding, bins.tile, features.n_rows)
-    bins.entries.row_starts, bins.entries.places = listed
+    list_by_row(bins, features.n_rows)
     return bins
 
 
@@ -91,11 +90,11 @@ def _code(matrix: Any, coding: Coding, team: Team) -> Bins:
     return bins
 
 
-def list_by_row(entries: Entries, coding: Coding, tile: int, n_rows: int) -> tuple[Ints2, Indices]:
-    """The entries' `row_starts` and `places`, from their columns."""
-    runs, row_starts, places = run_starts(coding), [], []
-    for first in range(0, len(runs) - 1, tile):
-        starts = entries.column_starts[first : first + tile + 1]
+def list_by_row(bins: Bins, n_rows: int) -> None:
+    entries, runs = bins.entries, run_starts(bins.coding)
+    row_starts, places = [], []
+    for first in range(0, len(runs) - 1, bins.tile):
+        starts = entries.column_starts[first : first + bins.tile + 1]
         span, n_features = slice(starts[0], starts[-1]), len(starts) - 1
         offsets = (runs[first : first + n_features] - runs[first]).astype(np.uint32)
         cells = np.repeat(offsets, np.diff(starts)) + entries.codes[span]
@@ -103,4 +102,4 @@ def list_by_row(entries: Entries, coding: Coding, tile: int, n_rows: int) -> tup
         by_row = scipy.sparse.csc_array(parts, (n_rows, n_features)).tocsr()
         row_starts.append(by_row.indptr + starts[0])
         places.append(by_row.data)
-    return np.array(row_starts, np.int64), np.concatenate(places)
+    entries.row_starts, entries.places = np.array(row_starts, np.int64), np.concatenate(places)

@@ -90,7 +90,6 @@ class CpuBackend:
             totals=np.zeros((shards, N_TOTALS + _PADDING), np.int64),
         )
         self._filled: tuple[float, ...] | None = None  # the recipe of the last streamed pairs
-        self._is_plain = data.weights is None and not sampled
         self._grower.attach(self.tree, self.pairs)
         self._updates = self._updates_of(scored, self._leaves)
         self._watched: list[tuple[Callable[[], None], list[Update]]] = []
@@ -137,15 +136,14 @@ class CpuBackend:
         return pairs.a, pairs.b, pairs.g_scale, pairs.d_scale
 
     def _sweep(self, derives: bool, quantises: bool) -> None:
-        pairs = self.pairs
+        pairs, rows = self.pairs, self._rows
         pairs.derive, pairs.quantise = derive.address if derives else 0, 0
         if quantises:
-            pairs.quantise = (
-                quantise_plain if self._is_plain and not pairs.limb else quantise
-            ).address
+            plain = not (pairs.limb or rows.weights.size or rows.in_bag.size)
+            pairs.quantise = (quantise_plain if plain else quantise).address
             pairs.totals.fill(0)
         self.team.run(sweep, pairs, self.scored.n_shards)
-        self._filled = self._recipe() if quantises and self._rows.streams else None
+        self._filled = self._recipe() if quantises and rows.streams else None
 
     @cached_property
     def _widener(self) -> Widener:
@@ -164,7 +162,7 @@ class CpuBackend:
             self.probe.listed = pairs.words[0].view(np.uint32)
         if pairs.limb or pairs.absolute:  # such trees take several sweeps
             self.store_derivatives()
-        if self._filled is None or self._filled != self._recipe():
+        if self._filled != self._recipe():
             self._sweep(derives=self._rows.streams, quantises=True)
         return np.add.reduce(pairs.totals)[:N_TOTALS]
 
